@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# The README's test command, with no lab, and then the same under the race detector.
+. .ci/lib.sh
+
+go test ./...
+go test -race ./...
