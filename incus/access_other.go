@@ -1,0 +1,5 @@
+//go:build !unix
+
+package incus
+
+func writable(path string) bool { return exists(path) }
