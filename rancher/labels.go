@@ -61,3 +61,12 @@ func (l Labels) String() string {
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
+func (l Labels) contains(others Labels) bool {
+	for key, want := range others {
+		if have, ok := l[key]; !ok || have != want {
+			return false
+		}
+	}
+	return true
+}
