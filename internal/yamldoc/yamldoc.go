@@ -59,7 +59,8 @@ func Parse(file []byte) (*yaml.Node, error) {
 		return nil, tooLarge()
 	}
 	root := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Line: 1}
-	decoder := yaml.NewDecoder(bytes.NewReader(input.Text(file)))
+	text, hidden := hideEscapedSlashes(input.Text(file))
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
@@ -77,6 +78,9 @@ func Parse(file []byte) (*yaml.Node, error) {
 	}
 	if err := checkLimits(root); err != nil {
 		return nil, err
+	}
+	if hidden {
+		restoreSlashes(root)
 	}
 	return root, nil
 }

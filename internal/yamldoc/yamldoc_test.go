@@ -56,6 +56,14 @@ func TestUnmarshalReadsFilesAsSaved(t *testing.T) {
 	}
 }
 
+func TestEscapedSlashes(t *testing.T) {
+	var got []string
+	err := yamldoc.Unmarshal([]byte(`[&a "a\/b", *a, "a\\/b", 'a\/b', a\/b]`), &got)
+	if want := `a/b a/b a\/b a\/b a\/b`; err != nil || strings.Join(got, " ") != want {
+		t.Fatalf("got %q, %v, want %s", got, err, want)
+	}
+}
+
 func TestEmptyFileChangesNothing(t *testing.T) {
 	got := account{User: "kept"}
 	if err := yamldoc.Unmarshal([]byte("# nothing\n"), &got); err != nil || got.User != "kept" {
