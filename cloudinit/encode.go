@@ -160,7 +160,7 @@ func (e *encoder) mode(field string, mode fs.FileMode) *value {
 	switch {
 	case mode > 0o7777:
 		e.Addf(field, "must hold only permission bits, such as 0o644")
-	case slices.Contains([]fs.FileMode{600, 640, 644, 660, 664, 700, 750, 755, 775, 777, 400, 440}, mode):
+	case slices.Contains([]fs.FileMode{600, 640, 644, 660, 664, 700, 750, 755, 775, 777}, mode):
 		e.Addf(field, "%d is decimal; did you mean 0o%[1]d?", uint32(mode))
 	}
 	return newText(fmt.Sprintf("%04o", uint32(mode)))

@@ -60,7 +60,7 @@ func withFileNames(pieces []*piece) []*piece {
 				prefix = beforeRuncmd
 			}
 			count++
-			c.name = strings.TrimSuffix(fmt.Sprintf("%s-%03d-%s", prefix, count, c.name[:min(len(c.name), maxNameBytes)]), "-")
+			c.name = strings.TrimRight(fmt.Sprintf("%s-%03d-%.*s", prefix, count, maxNameBytes, c.name), "-")
 		}
 	}
 	return named

@@ -92,7 +92,7 @@ func (r *reader) part(h header, data string, depth int) error {
 	case isGzip(data):
 		return r.gunzip(h, data, depth)
 	case h.typ == "" && isMIME(data):
-		return r.message(data, depth+1)
+		return r.message(data, depth)
 	default:
 		return r.text(h, asText(data), depth)
 	}
@@ -175,7 +175,7 @@ type archiveEntry struct {
 
 func (r *reader) archive(text string, depth int) error {
 	var nodes []yaml.Node
-	if err := yamldoc.Unmarshal([]byte(text), &nodes); err != nil {
+	if err := yamldoc.Unmarshal(asYAML(text), &nodes); err != nil {
 		return err
 	}
 	for i := range nodes {

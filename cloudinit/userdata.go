@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -58,7 +59,7 @@ func New(parts ...Part) UserData { return UserData{}.With(parts...) }
 func (u UserData) With(parts ...Part) UserData {
 	pieces := slices.Clip(u.pieces())
 	for _, part := range parts {
-		if config, ok := part.(*Config); part != nil && (!ok || config != nil) {
+		if v := reflect.ValueOf(part); v.IsValid() && (v.Kind() != reflect.Pointer || !v.IsNil()) {
 			pieces = append(pieces, part.pieces()...)
 		}
 	}

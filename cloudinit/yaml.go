@@ -31,11 +31,7 @@ const valueCost = 96
 
 // config reads a cloud-config, expanding its aliases and merge keys.
 func (r *reader) config(text string) (*value, error) {
-	// Blank out what precedes the marker, which may hold a tab, but keep its lines.
-	if body, found := strings.CutPrefix(trimStart(text), "#"); found {
-		text = strings.Repeat("\n", strings.Count(text[:len(text)-len(body)], "\n")) + "#" + body
-	}
-	root, err := yamldoc.Parse([]byte(text))
+	root, err := yamldoc.Parse(asYAML(text))
 	if err != nil {
 		return nil, err
 	}
@@ -51,6 +47,15 @@ func (r *reader) config(text string) (*value, error) {
 		return nil, errLaunchIndex
 	}
 	return config, nil
+}
+
+// asYAML blanks what precedes a marker, which may hold a tab, but keeps its
+// lines for the sake of error messages.
+func asYAML(text string) []byte {
+	if body := trimStart(text); strings.HasPrefix(body, "#") {
+		text = strings.Repeat("\n", strings.Count(text[:len(text)-len(body)], "\n")) + body
+	}
+	return []byte(text)
 }
 
 func resolveAlias(node *yaml.Node) *yaml.Node {

@@ -1,0 +1,3 @@
+#cloud-config
+timezone: Europe/Oslo
+packages: [nginx]
