@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -18,7 +19,10 @@ import (
 // only. Kubernetes then forbids every list, and every read of a missing name.
 // This file finds out what is true all the same.
 
-var errHidden = errors.New("the cluster exists, but this token may not read it; ask its owner for access")
+var (
+	errHidden   = errors.New("the cluster exists, but this token may not read it; ask its owner for access")
+	errNotOwner = errors.New("this token sees no machine and does not own the cluster, so there may be hidden ones; use an owner's token")
+)
 
 // listPageSize keeps a cluster of any likely size to one request.
 const listPageSize = 2500
@@ -28,8 +32,6 @@ func (s *ClusterService) fetch(ctx context.Context, name string) (clusterObject,
 	if !kube.IsDNSSubdomain(name) {
 		return clusterObject{}, invalid(op, `%q cannot name a cluster; names are lower-case letters, digits and "-"`, name)
 	}
-	// The creator's rights follow a new cluster by a moment.
-	const attempts = 8
 	for attempt := 1; ; attempt++ {
 		object, err := s.resource.Get(ctx, name)
 		if err == nil && object.Metadata.Name != name {
@@ -38,14 +40,26 @@ func (s *ClusterService) fetch(ctx context.Context, name string) (clusterObject,
 		if errors.Is(err, rackwright.ErrForbidden) {
 			err = s.explainForbidden(ctx, name, err)
 		}
-		if !errors.Is(err, errHidden) || attempt == attempts || wait.Sleep(ctx, min(s.client.interval, time.Second)) != nil {
+		if !errors.Is(err, errHidden) || !s.awaitRights(ctx, attempt) {
 			return object, err
 		}
 	}
 }
 
+// awaitRights pauses and reports whether to look again: the creator's rights
+// follow a new cluster by a moment.
+func (s *ClusterService) awaitRights(ctx context.Context, attempt int) bool {
+	return attempt < 8 && wait.Sleep(ctx, min(s.client.interval, time.Second)) == nil
+}
+
+var refusedUser = regexp.MustCompile(`User "([^"]+)" cannot`)
+
 func (s *ClusterService) explainForbidden(ctx context.Context, name string, forbidden error) error {
 	probe := clusterObject{APIVersion: provisioningAPI, Kind: "Cluster", Metadata: kube.Meta{Name: name}}
+	if user := refusedUser.FindStringSubmatch(forbidden.Error()); user != nil {
+		// Rancher's webhook demands this, and older ones do not add it on a dry run.
+		probe.Metadata.Annotations = map[string]string{"field.cattle.io/creatorId": user[1]}
+	}
 	created, err := s.resource.Create(ctx, name, probe, kube.WriteOptions{DryRun: true})
 	switch op := "get cluster " + name; {
 	case err == nil && created.Metadata.Name == name:
@@ -68,7 +82,7 @@ func listVisible[T any](ctx context.Context, c *Client, resource kube.Resource[T
 	group, _, _ := strings.Cut(resource.APIVersion, "/")
 	request := get("list "+resource.Plural, nil, "v1", group+"."+resource.Plural, resource.Namespace)
 	objects, err = collect(collection[T](ctx, c, request))
-	if errors.Is(err, rackwright.ErrNotFound) {
+	if status := statusOf(err); status == http.StatusNotFound || status == http.StatusForbidden {
 		return nil, true, nil // the type itself is hidden from a user who may see none of it
 	}
 	return slices.DeleteFunc(objects, func(o T) bool { return !labelsOf(o).contains(selector) }), true, err
@@ -98,5 +112,5 @@ func (s *ClusterService) requireOwner(ctx context.Context, name string) error {
 	if err := s.client.call(ctx, request, review, &review); err != nil || review.Status.Allowed {
 		return err
 	}
-	return failure(rackwright.ErrForbidden, request.Op, "this token sees no machine and does not own the cluster, so there may be hidden ones; use an owner's token")
+	return &rackwright.Error{Kind: rackwright.ErrForbidden, System: system, Op: request.Op, Err: errNotOwner}
 }

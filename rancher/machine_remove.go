@@ -83,19 +83,27 @@ func (s *MachineService) deleteAndWait(ctx context.Context, m *Machine, options 
 
 // delete treats a machine that has gone meanwhile as deleted.
 func (s *MachineService) delete(ctx context.Context, m *Machine, skipDrain bool) error {
+	err := s.sendDelete(ctx, m, skipDrain)
+	if s.forgetRetiredVersion(err) {
+		err = s.sendDelete(ctx, m, skipDrain)
+	}
+	if err == nil || kube.IsMissing(err) || !errors.Is(err, rackwright.ErrUnavailable) && s.isGone(ctx, m) {
+		return nil
+	}
+	return err
+}
+
+func (s *MachineService) sendDelete(ctx context.Context, m *Machine, skipDrain bool) error {
 	resource, err := s.resource(ctx)
 	if err == nil && skipDrain {
 		// The UID makes the patch fail on a newer machine of the same name.
 		patch := map[string]kube.Meta{"metadata": {UID: m.UID, Annotations: map[string]string{skipDrainAnnotation: "true"}}}
 		_, err = resource.Patch(ctx, m.Name, patch, kube.WriteOptions{Repeatable: true})
 	}
-	if err == nil && !m.Deleting {
-		err = resource.Delete(ctx, m.Name, kube.DeleteOptions{UID: m.UID})
+	if err != nil || m.Deleting {
+		return err
 	}
-	if err == nil || kube.IsMissing(err) || !errors.Is(err, rackwright.ErrUnavailable) && s.isGone(ctx, m) {
-		return nil
-	}
-	return err
+	return resource.Delete(ctx, m.Name, kube.DeleteOptions{UID: m.UID})
 }
 
 // isGone explains a refusal: an owner's rights go with the machine.

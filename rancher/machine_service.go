@@ -98,13 +98,21 @@ func nameSome(machines []*Machine) string {
 }
 
 func (s *MachineService) fetch(ctx context.Context, name string) (*Roster, error) {
+	for attempt := 1; ; attempt++ {
+		roster, err := s.fetchOnce(ctx, name)
+		if !errors.Is(err, errNotOwner) || !s.client.Clusters.awaitRights(ctx, attempt) {
+			return roster, err
+		}
+	}
+}
+
+func (s *MachineService) fetchOnce(ctx context.Context, name string) (*Roster, error) {
 	cluster, err := s.client.Clusters.objects.read(ctx, name)
 	if err != nil {
 		return nil, err
 	}
 	objects, filtered, err := s.list(ctx, name)
-	if statusOf(err) == http.StatusNotFound {
-		s.apiVersion.Store(nil) // an upgrade of Rancher can retire the version
+	if s.forgetRetiredVersion(err) {
 		objects, filtered, err = s.list(ctx, name)
 	}
 	if err == nil && filtered && len(objects) == 0 && !cluster.Metadata.Deleting() {
@@ -141,6 +149,16 @@ func (s *MachineService) resource(ctx context.Context) (kube.Resource[machineObj
 	return kube.Resource[machineObject]{
 		Client: s.client.pipeline, APIVersion: *version, Namespace: s.client.workspace, Plural: "machines", Noun: "machine",
 	}, nil
+}
+
+// forgetRetiredVersion reports whether err is the bare 404 of a version that an
+// upgrade of Rancher took away. If so, the next call discovers it again.
+func (s *MachineService) forgetRetiredVersion(err error) bool {
+	retired := statusOf(err) == http.StatusNotFound && !kube.IsMissing(err)
+	if retired {
+		s.apiVersion.Store(nil)
+	}
+	return retired
 }
 
 func (s *MachineService) discover(ctx context.Context) (string, error) {

@@ -67,6 +67,9 @@ func (s *state) postCluster(r *http.Request) reply {
 	switch {
 	case !clusterName.MatchString(name) || reservedClusterName.MatchString(name):
 		return kubeError(http.StatusUnprocessableEntity, "Invalid", "admission webhook denied the request: %q is not a valid cluster name", name)
+	case r.URL.Query().Has("dryRun") && s.config.NonAdmin && body.Metadata.Annotations["field.cattle.io/creatorId"] != standardUser:
+		// Older webhooks do not fill the annotation in on a dry run, yet check it.
+		return kubeError(http.StatusUnprocessableEntity, "Invalid", "admission webhook denied the request: creatorID annotation does not match user")
 	case s.clusters[name] != nil:
 		return kubeError(http.StatusConflict, "AlreadyExists", "%s %q already exists", clusterResource, name)
 	case r.URL.Query().Has("dryRun"):

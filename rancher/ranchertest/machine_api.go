@@ -80,7 +80,7 @@ func (s *state) listMachines(r *http.Request) reply {
 func (s *state) listVisibleMachines(r *http.Request) reply {
 	all := s.encodeMachines("")
 	if len(all) == 0 && s.config.NonAdmin {
-		return rancherError(http.StatusNotFound, "NotFound", "no such schema")
+		return reply{status: http.StatusNotFound} // the user has no schema for the type
 	}
 	return v1Collection(r, all)
 }

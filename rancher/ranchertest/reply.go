@@ -57,7 +57,7 @@ func missing(resource, name string) reply {
 }
 
 func forbidden(verb, resource string) reply {
-	return kubeError(http.StatusForbidden, "Forbidden", "%s is forbidden: User %q cannot %s it in the namespace %q", resource, "u-owner", verb, workspace)
+	return kubeError(http.StatusForbidden, "Forbidden", "%s is forbidden: User %q cannot %s it in the namespace %q", resource, standardUser, verb, workspace)
 }
 
 func modified(resource, name string) reply {

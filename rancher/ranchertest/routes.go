@@ -7,6 +7,7 @@ import (
 
 const (
 	workspace        = "fleet-default"
+	standardUser     = "u-owner"
 	accessReviewPath = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 )
 
