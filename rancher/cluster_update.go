@@ -53,7 +53,7 @@ func (s *ClusterService) update(ctx context.Context, object clusterObject, chang
 	if before.CNI == "" && after.CNI != "" {
 		delete(from.Spec.RKEConfig.MachineGlobalConfig, "cni") // the default that object added is not stored
 	}
-	patch := mergePatch(asDocument(from), asDocument(to))
+	patch := mergePatch("", asDocument(from), asDocument(to))
 	metadata, _ := patch["metadata"].(map[string]any)
 	switch {
 	case patch["spec"] == nil && len(metadata) <= 1:
@@ -113,20 +113,23 @@ func asDocument(object clusterObject) map[string]any {
 	return document
 }
 
-// sections hold fields that ClusterSpec lacks. Removing one whole would, for
+// sections are emptied key by key. Removing one whole would, for
 // example, drop etcd's S3 settings along with its last known field.
-var sections = []string{"etcd", "upgradeStrategy", "registries", "machineGlobalConfig"}
+var sections = []string{
+	"/metadata/labels", "/metadata/annotations", "/spec/rkeConfig/etcd", "/spec/rkeConfig/upgradeStrategy",
+	"/spec/rkeConfig/registries", "/spec/rkeConfig/machineGlobalConfig",
+}
 
 // mergePatch returns the JSON merge patch that turns from into to.
-func mergePatch(from, to map[string]any) map[string]any {
+func mergePatch(path string, from, to map[string]any) map[string]any {
 	patch := map[string]any{}
 	for key, old := range from {
 		if _, kept := to[key]; kept {
 			continue
 		}
 		patch[key] = nil
-		if section, ok := old.(map[string]any); ok && slices.Contains(sections, key) {
-			patch[key] = mergePatch(section, nil)
+		if section, ok := old.(map[string]any); ok && slices.Contains(sections, path+"/"+key) {
+			patch[key] = mergePatch(path+"/"+key, section, nil)
 		}
 	}
 	for key, value := range to {
@@ -136,7 +139,7 @@ func mergePatch(from, to map[string]any) map[string]any {
 		patch[key] = value
 		old, wasObject := from[key].(map[string]any)
 		if object, isObject := value.(map[string]any); wasObject && isObject {
-			patch[key] = mergePatch(old, object)
+			patch[key] = mergePatch(path+"/"+key, old, object)
 		}
 	}
 	return patch

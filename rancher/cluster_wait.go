@@ -19,9 +19,9 @@ func (s *ClusterService) WaitReady(ctx context.Context, name string, options Wai
 		switch {
 		case err != nil:
 			return wait.State{}, err
-		case roster.cluster.Metadata.Deleting():
+		case roster.deleting:
 			return wait.State{}, beingDeleted("wait for "+goal.For, name)
-		case roster.cluster.pending() == "":
+		case roster.ready:
 			cluster = roster.Cluster()
 			return wait.Done(), nil
 		case roster.failed != nil:

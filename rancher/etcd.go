@@ -16,7 +16,7 @@ import (
 // for a member whose healthy peers would not be a quorum of those that stay.
 func (r *Roster) CheckRemove(name string, options RemoveOptions) error {
 	target := r.find(name, options.UID)
-	if target == nil || !target.Roles.Has(Etcd) || target.Deleting || r.cluster.Metadata.Deleting() {
+	if target == nil || !target.Roles.Has(Etcd) || target.Deleting || r.deleting {
 		return nil
 	}
 	others := slices.DeleteFunc(slices.Clone(r.etcd), func(m *Machine) bool { return m == target || m.Deleting })

@@ -110,6 +110,7 @@ type loginRun struct {
 	sessionName        string
 	fetchCA            bool
 	passwordSet        bool
+	mayHaveMinted      bool
 	// doubts counts the polls that met what only a starting server is excused.
 	doubts int
 	login  Login

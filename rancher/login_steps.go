@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 
 	"github.com/rackwright/rackwright"
 	"github.com/rackwright/rackwright/internal/pipeline"
@@ -135,6 +134,7 @@ func (r *loginRun) mintToken(ctx context.Context) error {
 	if r.login.Client != nil {
 		return nil
 	}
+	r.mayHaveMinted = true
 	token, err := r.session.Tokens.Create(ctx, TokenSpec{Description: r.mark, TTL: r.options.TokenTTL})
 	if err != nil {
 		return err
@@ -143,53 +143,4 @@ func (r *loginRun) mintToken(ctx context.Context) error {
 	r.keep(client, token.Secret)
 	r.login.Minted = true
 	return err
-}
-
-// cleanUp deletes the run's sessions and stray tokens, even after a deadline.
-func (r *loginRun) cleanUp(ctx context.Context, succeeded bool) {
-	defer r.anonymous.Close()
-	if !succeeded && r.login.Client != nil {
-		defer r.login.Client.Close()
-	}
-	if r.session == nil {
-		return
-	}
-	defer r.session.Close()
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 15*time.Second)
-	defer cancel()
-	if r.login.Client == nil {
-		r.deleteStrays(ctx, r.session, r.sessionName)
-		r.discard(ctx, r.session, pipeline.Request{Method: http.MethodPost, Path: "/v3/tokens", Query: url.Values{"action": {"logout"}}})
-		return
-	}
-	// The session goes first, so that no delayed request can mint with it after the sweep.
-	r.revoke(ctx, r.login.Client, r.sessionName)
-	kept, _, _ := strings.Cut(r.login.Token.Reveal(), ":")
-	r.deleteStrays(ctx, r.login.Client, kept)
-}
-
-func (r *loginRun) deleteStrays(ctx context.Context, client *Client, kept string) {
-	for token, err := range client.Tokens.List(ctx) {
-		if r.warn(err); token.Description == r.mark && token.Name != kept {
-			r.revoke(ctx, client, token.Name)
-		}
-	}
-}
-
-func (r *loginRun) revoke(ctx context.Context, client *Client, name string) {
-	r.discard(ctx, client, pipeline.Request{Method: http.MethodDelete, Path: pipeline.Path("v3", "tokens", name)})
-}
-
-// discard counts a token that is gone already as deleted.
-func (r *loginRun) discard(ctx context.Context, client *Client, request pipeline.Request) {
-	request.Op, request.Repeatable = "delete a token of the first login", true
-	if err := client.call(ctx, request, nil, nil); !errors.Is(err, rackwright.ErrNotFound) && !errors.Is(err, rackwright.ErrUnauthorized) {
-		r.warn(err)
-	}
-}
-
-func (r *loginRun) warn(err error) {
-	if err != nil && r.config.Logger != nil {
-		r.config.Logger.Warn("an unused token may be left", "system", system, "description", r.mark, "error", err)
-	}
 }

@@ -75,7 +75,7 @@ func (w *machineWait) judge(roster *Roster, err error) (wait.State, error) {
 	if err != nil {
 		return wait.State{}, err
 	}
-	if roster.cluster.Metadata.Deleting() {
+	if roster.deleting {
 		return wait.State{}, beingDeleted(w.op, w.cluster)
 	}
 	if seen := roster.find(w.last.Name, w.last.UID); w.last.Name != "" && (seen == nil || seen.Deleting) {

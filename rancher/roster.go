@@ -11,7 +11,10 @@ import (
 // callers share one, so a look-up costs only as much as its result. Machines
 // that are being deleted are included.
 type Roster struct {
-	cluster    clusterObject
+	// cluster is a function so that printing a roster cannot show the spec's secrets.
+	cluster         func() Cluster
+	ready, deleting bool
+
 	machines   []Machine
 	byName     map[string][]*Machine
 	byNodeName map[string][]*Machine
@@ -51,7 +54,7 @@ func (f MachineFilter) describe() string {
 
 func newRoster(cluster clusterObject, objects []machineObject) *Roster {
 	r := &Roster{
-		cluster: cluster, machines: make([]Machine, len(objects)), missing: AllRoles,
+		cluster: cluster.cluster, deleting: cluster.Metadata.Deleting(), machines: make([]Machine, len(objects)), missing: AllRoles,
 		byName: make(map[string][]*Machine, len(objects)), byNodeName: make(map[string][]*Machine, len(objects)),
 		byLabel: make(map[[2]string][]*Machine, 3*len(objects)),
 	}
@@ -63,6 +66,7 @@ func newRoster(cluster clusterObject, objects []machineObject) *Roster {
 		r.index(&r.machines[i])
 	}
 	r.pending = cluster.pending()
+	r.ready = r.pending == ""
 	if r.missing != 0 && cluster.custom() {
 		lack := "the cluster has no node with the role " + strings.Join(r.missing.names(), " or ") + ", and Rancher installs nothing until it has every role"
 		r.pending = joinReasons("; ", r.pending, lack)
@@ -91,7 +95,7 @@ func (r *Roster) index(m *Machine) {
 }
 
 // Cluster returns the cluster, as read just before its machines.
-func (r *Roster) Cluster() Cluster { return r.cluster.cluster() }
+func (r *Roster) Cluster() Cluster { return r.cluster() }
 
 // Len returns the number of machines.
 func (r *Roster) Len() int { return len(r.machines) }

@@ -13,12 +13,16 @@ import (
 	"github.com/rackwright/rackwright/internal/wait"
 )
 
-// crowd counts the callers of a shared read. When there are several, each
-// fetch first pauses a moment, so that a wave of callers costs a few fetches
-// however fast the server answers. A lone caller never waits.
+// crowd makes a fetch pause a moment when there are several callers, or when
+// fetches come back to back. So a wave of callers costs a few fetches, however
+// fast the server answers and however the goroutines are scheduled.
 type crowd struct {
 	pause   time.Duration
 	callers atomic.Int64
+
+	mu sync.Mutex
+	// recent holds the starts of the last few fetches, the oldest first.
+	recent [3]time.Time
 }
 
 func newCrowd(c *Client) *crowd { return &crowd{pause: min(c.interval/5, 50*time.Millisecond)} }
@@ -29,7 +33,11 @@ func (c *crowd) enter() (leave func()) {
 }
 
 func (c *crowd) gather(ctx context.Context) {
-	if c.callers.Load() > 1 {
+	c.mu.Lock()
+	hurried := time.Since(c.recent[0]) < c.pause
+	c.recent = [3]time.Time{c.recent[1], c.recent[2], time.Now()}
+	c.mu.Unlock()
+	if hurried || c.callers.Load() > 1 {
 		_ = wait.Sleep(ctx, c.pause) // the fetch reports a context that has ended
 	}
 }
