@@ -32,8 +32,9 @@ type Client struct {
 	Subnets    *SubnetService
 	IPRanges   *IPRangeService
 
-	url  string
-	http *pipeline.Client
+	url      string
+	interval time.Duration
+	http     *pipeline.Client
 }
 
 // New checks the configuration and returns a client. It does no I/O, so call
@@ -59,7 +60,8 @@ func New(config Config) (*Client, error) {
 	if err := problems.Err(system, "configure client"); err != nil {
 		return nil, err
 	}
-	c.Machines = newMachineService(c, cmp.Or(config.PollInterval, 5*time.Second))
+	c.interval = cmp.Or(config.PollInterval, 5*time.Second)
+	c.Machines = newMachineService(c, c.interval)
 	c.Interfaces, c.VMHosts, c.Tags = &InterfaceService{c}, &VMHostService{c}, &TagService{c}
 	c.Events, c.BootImages = &EventService{c}, &BootImageService{c}
 	c.Zones, c.Pools = &ZoneService{c}, &PoolService{c}
@@ -70,6 +72,9 @@ func New(config Config) (*Client, error) {
 // URL returns the address of the MAAS in its plain form, such as
 // "http://maas.example:5240/MAAS".
 func (c *Client) URL() string { return c.url }
+
+// PollInterval returns the pause between polls, for callers that pace their own reads.
+func (c *Client) PollInterval() time.Duration { return c.interval }
 
 // Close frees idle connections. Calling it is optional.
 func (c *Client) Close() error {
