@@ -78,3 +78,10 @@ func listResources(resources []Resource) string {
 func errorf(kind error, format string, args ...any) error {
 	return &rackwright.Error{Kind: kind, Message: fmt.Sprintf(format, args...)}
 }
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -2,6 +2,7 @@ package workflow
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/rackwright/rackwright"
@@ -42,6 +43,8 @@ const (
 	// NeedsReplacement differences are never applied: the caller removes the
 	// resource and deploys it again.
 	NeedsReplacement Change = "needs replacement"
+	// NeedsShrink differences are surplus nodes, which [Options.Shrink] removes.
+	NeedsShrink Change = "needs shrinking"
 )
 
 // String gives both values.
@@ -49,14 +52,11 @@ func (d Difference) String() string {
 	return fmt.Sprintf("%s is %q, not %q (%s)", d.Field, d.Have, d.Want, d.Change)
 }
 
-// NeedReplacement reports whether any of the differences cannot be applied in place.
-func NeedReplacement(differences []Difference) bool {
-	for _, d := range differences {
-		if d.Change != InPlace {
-			return true
-		}
-	}
-	return false
+// NeedReplacement reports whether any of the differences is [NeedsReplacement].
+func NeedReplacement(differences []Difference) bool { return anyChange(differences, NeedsReplacement) }
+
+func anyChange(differences []Difference, change Change) bool {
+	return slices.ContainsFunc(differences, func(d Difference) bool { return d.Change == change })
 }
 
 // DifferenceError reports a resource that exists but is not as requested. Its
@@ -73,6 +73,8 @@ func (e *DifferenceError) Error() string {
 	fix := "set Options.Update to apply this"
 	if NeedReplacement(e.Differences) {
 		fix = "change the request, or remove it and deploy again"
+	} else if anyChange(e.Differences, NeedsShrink) {
+		fix = "set Options.Shrink to remove the surplus"
 	}
 	return fmt.Sprintf("it exists and differs from the request: %s; %s", strings.Join(lines, "; "), fix)
 }

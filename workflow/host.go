@@ -44,6 +44,9 @@ type CustomHost struct {
 	// Watch blocks until the platform learns that the host's user data failed,
 	// or until ctx ends.
 	Watch func(ctx context.Context, host HostInfo) error
+	// CheckRemove says, before a node is drained, whether Remove would refuse
+	// its host.
+	CheckRemove func(ctx context.Context, existing HostInfo) error
 	// CheckCapacity says whether a pool can have count more hosts.
 	CheckCapacity func(ctx context.Context, count int) error
 	// FindUnmarked and Adopt serve [Options.Adopt], and come together.
@@ -80,6 +83,11 @@ type BootRequest struct {
 	// Node describes the cluster node that the host will be. It is nil for
 	// [DeployMachine].
 	Node *NodeRequest
+
+	// joinScript is the part of UserData that a host that is already up can run.
+	joinScript func(bootID string) (rackwright.Secret, error)
+	// preferred is the place that a cluster chose for this host, if any.
+	preferred string
 }
 
 // NodeRequest is what a platform may need to know of a node, for its firewall.
@@ -106,26 +114,53 @@ type HostInfo struct {
 	// They are empty if it has not booted, or was adopted.
 	BootID string
 	Digest string
+	// Failed says that the host is Incomplete because its last boot failed.
+	Failed bool
+	// ManualPower says that the platform cannot switch the host on or off. After
+	// a release, such a machine is still running.
+	ManualPower bool
 }
 
 // driver is a CustomHost and what only built-in hosts can do.
 type driver struct {
 	CustomHost
+	// alreadyUp says that the host runs no user data, only the join script.
+	alreadyUp bool
+	// validateLookup checks what a read or a removal needs.
+	validateLookup func() error
+	// checkUserData is Watch's one-off form.
+	checkUserData func(context.Context, HostInfo) error
+	// place checks that a pool's missing nodes fit, and chooses where they go.
+	place func(context.Context, *placement, []*hosting) error
+	// placeChecks says that place does the work of Check for all those nodes.
+	placeChecks bool
+	// quarantine sets a failed host aside, where Remove would offer it again.
+	quarantine func(ctx context.Context, run *Run, owner Owner, reason string) error
+}
+
+func (d driver) userDataFailure(ctx context.Context, host HostInfo) error {
+	if d.checkUserData == nil {
+		return nil
+	}
+	return d.checkUserData(ctx, host)
 }
 
 func (h CustomHost) driver() driver {
-	validate := h.Validate
-	h.Validate = func() error {
+	complete := func() error {
 		if h.Read == nil || h.Boot == nil || h.Remove == nil {
 			return errorf(rackwright.ErrInvalid, "a CustomHost needs Read, Boot and Remove")
 		}
 		if (h.FindUnmarked == nil) != (h.Adopt == nil) {
 			return errorf(rackwright.ErrInvalid, "a CustomHost needs both FindUnmarked and Adopt, or neither")
 		}
-		if validate == nil {
-			return nil
-		}
-		return validate()
+		return nil
 	}
-	return driver{CustomHost: h}
+	d := driver{CustomHost: h, validateLookup: complete}
+	d.Validate = func() error {
+		if err := complete(); err != nil || h.Validate == nil {
+			return err
+		}
+		return h.Validate()
+	}
+	return d
 }

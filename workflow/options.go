@@ -17,6 +17,8 @@ type Options struct {
 	// Progress receives events, one at a time. It should return quickly.
 	Progress func(Event)
 
+	// Shrink lets [DeployRKE2Cluster] remove the nodes that its pools no longer list.
+	Shrink bool
 	// SkipDrain removes nodes without first evicting their pods.
 	SkipDrain bool
 	// AllowLastEtcd allows removing a cluster's last etcd node, which destroys

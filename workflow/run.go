@@ -11,6 +11,9 @@ import (
 	"github.com/rackwright/rackwright"
 )
 
+// stepCheck is the first step of every workflow.
+const stepCheck = "check"
+
 // Run is one call of a workflow. Code that does its work through a Run gets dry
 // runs, progress, undo and the [Error] type for free. Only the authors of a
 // workflow or a [CustomHost] need it. It is safe for concurrent use.
@@ -72,18 +75,20 @@ func (r *Run) Check(ctx context.Context, step string, check func(context.Context
 
 // Write runs a step that changes something. A dry run only records it.
 func (r *Run) Write(ctx context.Context, step string, write func(context.Context) error) error {
-	if r.writeSlots == nil || r.options.DryRun {
-		return r.writeAndWait(ctx, step, write)
+	return r.writeAndWait(ctx, step, func(ctx context.Context) error { return r.inWriteSlot(ctx, write) })
+}
+
+func (r *Run) inWriteSlot(ctx context.Context, write func(context.Context) error) error {
+	if r.writeSlots == nil {
+		return write(ctx)
 	}
-	return r.writeAndWait(ctx, step, func(ctx context.Context) error {
-		select {
-		case r.writeSlots <- struct{}{}:
-			defer func() { <-r.writeSlots }()
-			return write(ctx)
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	})
+	select {
+	case r.writeSlots <- struct{}{}:
+		defer func() { <-r.writeSlots }()
+		return write(ctx)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // writeAndWait is Write for a step that mostly waits, and so takes no write slot.
@@ -114,13 +119,15 @@ func (r *Run) Wait(ctx context.Context, step string, wait func(ctx context.Conte
 // Warn reports something that needs attention but does not stop the workflow.
 func (r *Run) Warn(message string) { r.emit(EventWarning, "", message) }
 
-// Accept returns a [*DifferenceError] unless there is no difference, or all are
-// in place and the caller asked for [Options.Update].
+// Accept returns a [*DifferenceError] unless the caller's options ask for every
+// one of the differences to be applied.
 func (r *Run) Accept(differences []Difference) error {
-	if len(differences) == 0 || r.options.Update && !NeedReplacement(differences) {
-		return nil
+	for _, d := range differences {
+		if asked := d.Change == InPlace && r.options.Update || d.Change == NeedsShrink && r.options.Shrink; !asked {
+			return &DifferenceError{Differences: differences}
+		}
 	}
-	return &DifferenceError{Differences: differences}
+	return nil
 }
 
 func (r *Run) perform(ctx context.Context, step string, work func(context.Context) error) error {

@@ -1,0 +1,311 @@
+package workflow
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/rackwright/rackwright"
+	"github.com/rackwright/rackwright/maas"
+)
+
+// errLookAgain says that someone else, such as a concurrent run of the same
+// request, has changed what the owner holds.
+var errLookAgain = errors.New("the owner's machines have changed")
+
+// maxBootRounds is several times what a boot takes, even in a race.
+const maxBootRounds = 24
+
+// maasBoot takes the owner's machines, whatever state they are in, to exactly
+// one that is Deployed.
+type maasBoot struct {
+	*maasHost
+	run     *Run
+	request BootRequest
+	owner   Owner
+	holds   []maasHolding
+	// attempted says that this call has started or awaited a deployment, so that
+	// a failed one is its own failure and not a leftover to clear.
+	attempted bool
+}
+
+func (h *maasHost) boot(ctx context.Context, run *Run, request BootRequest) (HostInfo, error) {
+	if request.Existing.Health == Healthy {
+		return request.Existing, nil
+	}
+	b := &maasBoot{maasHost: h, run: run, request: request, owner: request.Owner}
+	err := b.converge(ctx)
+	if len(b.holds) == 0 || b.holds[0].taken() {
+		return HostInfo{Health: Gone}, err
+	}
+	return h.describe(b.holds[0]), err
+}
+
+func (b *maasBoot) converge(ctx context.Context) error {
+	if b.request.Existing.Health != Gone {
+		if err := b.look(ctx); err != nil {
+			return err
+		}
+	}
+	for range maxBootRounds {
+		done, err := b.advance(ctx)
+		if errors.Is(err, errLookAgain) {
+			err = b.look(ctx)
+		}
+		if done || err != nil {
+			return err
+		}
+	}
+	return errorf(rackwright.ErrConflict, "the machine of %s keeps changing; is another program acting on it?", b.owner.Description)
+}
+
+// look reads what the owner holds.
+func (b *maasBoot) look(ctx context.Context) error {
+	held, err := b.heldOrAdopted(ctx, b.owner)
+	if err != nil {
+		return err
+	}
+	for _, before := range b.holds {
+		if !slices.ContainsFunc(held, func(m maasHolding) bool { return m.SystemID == before.SystemID && !m.taken() }) {
+			b.run.Removed(maasResource(before.Machine))
+		}
+	}
+	b.holds = held
+	for _, m := range held {
+		if !m.taken() {
+			b.run.Found(maasResource(m.Machine))
+		}
+	}
+	return nil
+}
+
+// advance takes the one step that the holdings call for.
+func (b *maasBoot) advance(ctx context.Context) (done bool, err error) {
+	if len(b.holds) > 1 && !b.holds[1].taken() {
+		return false, b.dropSurplus(ctx)
+	}
+	if len(b.holds) > 0 && !b.attempted && b.holds[0].failedToCommission() {
+		return false, b.drop(ctx, b.holds[0])
+	}
+	if !b.holdsClaimed() {
+		machine, err := b.acquire(ctx, b)
+		if err == nil {
+			machine.Status = maas.StatusAllocated // so too in a dry run
+			b.holds = []maasHolding{{Machine: machine, claimed: true}}
+		}
+		return false, err
+	}
+	switch machine := b.holds[0]; machine.Status {
+	case maas.StatusAllocated:
+		return false, b.deploy(ctx, machine)
+	case maas.StatusDeploying:
+		return b.run.options.DryRun, b.awaitDeployed(ctx, machine)
+	case maas.StatusDeployed:
+		return true, nil
+	case maas.StatusFailedDeployment:
+		if b.attempted {
+			return false, b.awaitDeployed(ctx, machine) // for MAAS's reason
+		}
+		// MAAS deploys a failed machine again only after a release.
+		b.request.preferred = machine.SystemID
+		return false, b.drop(ctx, machine)
+	default:
+		return false, errorf(rackwright.ErrConflict, "%v is ours but is %v; set that right in MAAS, or remove it", maasResource(machine.Machine), machine.Status)
+	}
+}
+
+// made records a machine that this call allocated or composed.
+func (b *maasBoot) made(machine maas.Machine) {
+	b.run.Made(maasResource(machine), func(ctx context.Context) error {
+		return b.discard(ctx, b.run, b.owner, maasHolding{Machine: machine}, true)
+	})
+}
+
+// allocate takes a machine under the owner's mark, and never a second one
+// because a reply was lost.
+func (b *maasBoot) allocate(ctx context.Context, step string, selector maas.Selector) (machine maas.Machine, err error) {
+	var refusal error
+	err = b.run.Write(ctx, step, func(ctx context.Context) error {
+		options := maas.AllocateOptions{AgentName: b.owner.Mark, Comment: "rackwright: " + b.owner.Description, Prefer: b.request.preferred}
+		if machine, err = b.client.Machines.Allocate(ctx, selector, options); err == nil {
+			b.made(machine)
+			return nil
+		}
+		if errors.Is(err, rackwright.ErrConflict) {
+			refusal = err
+		}
+		return b.readBack(ctx, err, func(ctx context.Context) (bool, error) {
+			if err := b.look(ctx); err != nil || !b.holdsClaimed() {
+				return false, err
+			}
+			refusal = errLookAgain
+			return true, nil
+		})
+	})
+	if errors.Is(refusal, rackwright.ErrConflict) {
+		// A concurrent run of this request may have taken, or be taking, the only match.
+		for range 2 {
+			if b.pause(ctx) == nil && b.look(ctx) == nil && b.holdsClaimed() {
+				return machine, errLookAgain
+			}
+		}
+	}
+	if err == nil {
+		err = refusal
+	}
+	return machine, err
+}
+
+func (b *maasBoot) holdsClaimed() bool { return len(b.holds) > 0 && b.holds[0].claimed }
+
+func (b *maasBoot) dropSurplus(ctx context.Context) error {
+	if !b.holds[0].booted() && !b.run.options.DryRun {
+		// A run that saw only its own machine is deploying it now. Let that show.
+		if err := errors.Join(b.pause(ctx), b.pause(ctx), b.look(ctx)); err != nil {
+			return err
+		}
+	}
+	for _, surplus := range slices.Clone(b.holds[min(1, len(b.holds)):]) {
+		if surplus.booted() {
+			return errorf(rackwright.ErrConflict, "both %v and %v are deployed for %s; release the one that is not in use, or remove both",
+				maasResource(b.holds[0].Machine), maasResource(surplus.Machine), b.owner.Description)
+		}
+		if surplus.taken() {
+			continue
+		}
+		if err := b.drop(ctx, surplus); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// drop gives up a machine, unless someone has moved it on since it was read.
+func (b *maasBoot) drop(ctx context.Context, m maasHolding) error {
+	if err := b.discard(ctx, b.run, b.owner, m, false); err != nil {
+		return err
+	}
+	if b.run.options.DryRun {
+		b.holds = slices.DeleteFunc(b.holds, func(other maasHolding) bool { return other.SystemID == m.SystemID })
+		return nil
+	}
+	return errLookAgain
+}
+
+func (b *maasBoot) deploy(ctx context.Context, m maasHolding) error {
+	if err := b.annotate(ctx, m); err != nil {
+		return err
+	}
+	if m.Hostname == b.owner.Mark {
+		if err := b.writeOwn(ctx, "name the VM "+b.owner.Name, m, func(ctx context.Context) error {
+			_, err := b.client.Machines.Update(ctx, m.SystemID, maas.MachineUpdate{Hostname: b.owner.Name})
+			return b.readBack(ctx, err, func(ctx context.Context) (bool, error) {
+				machine, err := b.client.Machines.Get(ctx, m.SystemID)
+				return machine.Hostname == b.owner.Name, err
+			})
+		}); err != nil {
+			return err
+		}
+	}
+	if b.prepare != nil {
+		if err := b.writeOwn(ctx, "prepare the machine", m, func(ctx context.Context) error { return b.prepare(ctx, b.holds[0].Machine) }); err != nil {
+			return err
+		}
+	}
+	if err := b.writeOwn(ctx, "deploy the machine", m, b.sendDeploy); err != nil {
+		return err
+	}
+	b.holds[0].Status, b.attempted = maas.StatusDeploying, true
+	return nil
+}
+
+// annotate sets every key, since those of an earlier use can outlive a quarantine.
+func (b *maasBoot) annotate(ctx context.Context, m maasHolding) error {
+	annotations := map[string]string{
+		annotationMark: b.owner.Mark, annotationOwner: b.owner.Description, annotationRun: b.run.ID(), annotationDigest: b.request.Digest,
+		annotationComposed: "", annotationAdopted: "", annotationQuarantined: "",
+	}
+	if m.composed(b.owner) {
+		annotations[annotationComposed] = "true"
+	}
+	err := b.run.Write(ctx, "annotate the machine", func(ctx context.Context) error {
+		_, err := b.client.Machines.SetAnnotations(ctx, m.SystemID, annotations)
+		return err
+	})
+	return b.unlessMovedOn(ctx, m, err)
+}
+
+// writeOwn checks, right before a write, that m is still Allocated and the
+// owner's only machine. An admin key could otherwise act on anyone's.
+func (b *maasBoot) writeOwn(ctx context.Context, step string, m maasHolding, write func(context.Context) error) error {
+	unchanged := true
+	err := b.run.Write(ctx, step, func(ctx context.Context) error {
+		if err := b.look(ctx); err != nil {
+			return err
+		}
+		if unchanged = b.holdsOnly(m); !unchanged {
+			return nil
+		}
+		return write(ctx)
+	})
+	if !unchanged {
+		return errLookAgain
+	}
+	return b.unlessMovedOn(ctx, m, err)
+}
+
+func (b *maasBoot) holdsOnly(m maasHolding) bool {
+	return b.holdsClaimed() && b.holds[0].SystemID == m.SystemID && b.holds[0].Status == maas.StatusAllocated && (len(b.holds) == 1 || b.holds[1].taken())
+}
+
+// unlessMovedOn excuses a refusal that a concurrent run's progress explains.
+func (b *maasBoot) unlessMovedOn(ctx context.Context, m maasHolding, err error) error {
+	refused := errors.Is(err, rackwright.ErrConflict) || errors.Is(err, rackwright.ErrNotFound) || errors.Is(err, rackwright.ErrForbidden)
+	if refused && b.look(ctx) == nil && !b.holdsOnly(m) {
+		return errLookAgain
+	}
+	return err
+}
+
+func (b *maasBoot) sendDeploy(ctx context.Context) error {
+	systemID := b.holds[0].SystemID
+	userData, err := renderForMAAS(b.request, systemID)
+	if err != nil {
+		return err
+	}
+	_, err = b.client.Machines.Deploy(ctx, systemID, maas.DeployOptions{
+		UserData: userData, Series: b.series, Kernel: b.kernel, AgentName: b.owner.Mark, Comment: "rackwright: " + b.owner.Description,
+	})
+	return b.readBack(ctx, err, func(ctx context.Context) (bool, error) {
+		machine, err := b.client.Machines.Get(ctx, systemID)
+		return machine.Status != maas.StatusAllocated, err
+	})
+}
+
+func (b *maasBoot) awaitDeployed(ctx context.Context, m maasHolding) error {
+	b.attempted = true
+	if m.PowerType == maas.PowerTypeManual && m.Status == maas.StatusDeploying {
+		b.run.Warn("MAAS cannot switch " + m.Hostname + " on: someone must switch it on or restart it, so that it boots from the network")
+	}
+	err := b.run.Wait(ctx, "wait for the machine to be Deployed", func(ctx context.Context, progress func(string)) error {
+		machine, err := b.client.Machines.WaitDeployed(ctx, m.SystemID, maas.WaitOptions{
+			Progress: func(pending string) { progress(m.Hostname + ": " + pending) },
+		})
+		if machine.SystemID != "" {
+			b.holds[0].Machine = machine
+		}
+		return err
+	})
+	switch {
+	case b.run.options.DryRun:
+		return nil
+	case err == nil:
+		return errLookAgain // an allocation that landed late would show by now
+	case errors.Is(err, rackwright.ErrConflict) || errors.Is(err, rackwright.ErrNotFound):
+		// Someone released it. That is their decision, unless a concurrent run has another.
+		if b.look(ctx) == nil && b.holdsClaimed() && b.holds[0].SystemID != m.SystemID {
+			return errLookAgain
+		}
+	}
+	return err
+}
