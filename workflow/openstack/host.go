@@ -41,7 +41,7 @@ func Host(cloud *Cloud, spec HostSpec) workflow.Host {
 	return workflow.CustomHost{
 		Validate: func() error { return together(cloud.validate(), spec.Validate()) },
 		Read:     func(ctx context.Context, o workflow.Owner) (workflow.HostInfo, error) { return h.read(ctx, o, false) },
-		Check:    h.check, Boot: h.boot, Remove: h.remove, CheckCapacity: h.checkCapacity,
+		Check:    h.check, Boot: h.boot, CheckRemove: h.checkRemove, Remove: h.remove, CheckCapacity: h.checkCapacity,
 		FindUnmarked: func(ctx context.Context, o workflow.Owner) (workflow.HostInfo, error) { return h.read(ctx, o, true) },
 		Adopt: func(ctx context.Context, o workflow.Owner, found workflow.HostInfo) error {
 			return cloud.markServer(ctx, found.ID, owner{ownerHost, o.Mark})
@@ -89,6 +89,7 @@ func (h host) read(ctx context.Context, o workflow.Owner, unmarked bool) (workfl
 	i.wantsAddress = h.spec.FloatingIP
 	info := i.info()
 	info.Health = healthOf(true, cmp.Or(i.pending(), i.groups.pending()), nil)
+	info.Failed = info.Status == statusError && !i.hasServer() // one that has run may hold data
 	info.Differences = append(i.differences(), i.groups.differences()...)
 	return info, nil
 }
@@ -126,10 +127,14 @@ func (h host) check(ctx context.Context, run *workflow.Run, request workflow.Boo
 	if request.Node != nil {
 		i.boot = nil // a node's user data needs a token, which may not exist yet
 	}
-	if i.hasServer() { // the groups' differences came with the read
-		return i.check(ctx)
+	problem, err := i.resolve(ctx)
+	if err != nil {
+		return err
 	}
-	return together(i.check(ctx), run.Accept(i.groups.differences()))
+	if !i.hasServer() { // else the groups' differences came with the read
+		problem = together(problem, run.Accept(i.groups.differences()))
+	}
+	return together(problem, i.check(ctx))
 }
 
 func (h host) boot(ctx context.Context, run *workflow.Run, request workflow.BootRequest) (workflow.HostInfo, error) {
@@ -162,24 +167,23 @@ func (h host) boot(ctx context.Context, run *workflow.Run, request workflow.Boot
 	return info, err
 }
 
-// convergeShared surveys and converges groups that other goroutines want too.
-func (s *groupSet) convergeShared(ctx context.Context, run *workflow.Run) error {
-	if s.owner.kind != ownerCluster { // there are only references to resolve
-		return together(s.survey(ctx, run), together(s.obstacles...))
+func (h host) checkRemove(ctx context.Context, existing workflow.HostInfo) error {
+	if existing.ID == "" {
+		return nil
 	}
-	// Let a removal that began before this call was counted come to its end.
-	if err := s.cloud.locks.with(ctx, s.owner, func() error { return nil }); err != nil {
-		return err
-	}
-	// Most calls find all done, and so share one read and take no turn.
-	if err := s.survey(ctx, run); err != nil || len(s.obstacles)+len(s.differences()) == 0 && s.pending() == "" {
-		return err
-	}
-	return s.cloud.locks.with(ctx, s.owner, func() error {
-		if err := s.survey(ctx, run); err != nil {
+	return h.cloud.inspect(ctx, nil, func(ctx context.Context, run *workflow.Run) error {
+		news := h.cloud.lookAtServer(ctx, existing.ID)
+		if news.gone || news.err != nil {
+			return news.err
+		}
+		if locked := news.server.Locked; locked != nil && *locked {
+			return conflict("", "%v is locked; unlock it first", existing.Resource)
+		}
+		i := h.instance(workflow.Owner{Mark: parseMark(news.server.Metadata[markKey]).owner.name, Name: existing.Name})
+		if err := i.survey(ctx, run); err != nil {
 			return err
 		}
-		return s.converge(ctx, run)
+		return i.checkUnused(i.ourAddresses())
 	})
 }
 

@@ -227,13 +227,9 @@ func (i *instance) serverNeeds(count int) needs {
 }
 
 // check returns all that stands in the way of a deployment, apart from
-// differences. Both surveys come first.
+// names and differences. Both surveys and resolve come first.
 func (i *instance) check(ctx context.Context) error {
-	problem, err := i.resolve(ctx)
-	if err != nil {
-		return err
-	}
-	problems := slices.Concat([]error{problem}, i.groups.obstacles, i.obstacles)
+	problems := slices.Concat(i.groups.obstacles, i.obstacles)
 	if !i.hasServer() && i.boot != nil {
 		_, _, err := i.render(netip.Addr{})
 		problems = append(problems, err)

@@ -14,9 +14,13 @@ type locks struct {
 	held map[owner]chan struct{}
 	// users counts the calls that are about to put a server in an owner's groups.
 	users map[owner]int
+	// planner is the latest dry run to list the writes on an owner's groups.
+	planner map[owner]string
 }
 
-func newLocks() *locks { return &locks{held: map[owner]chan struct{}{}, users: map[owner]int{}} }
+func newLocks() *locks {
+	return &locks{held: map[owner]chan struct{}{}, users: map[owner]int{}, planner: map[owner]string{}}
+}
 
 func (l *locks) lock(ctx context.Context, o owner) (unlock func(), _ error) {
 	for {
@@ -61,4 +65,13 @@ func (l *locks) addUsers(o owner, n int) int {
 		delete(l.users, o)
 	}
 	return l.users[o]
+}
+
+// firstToPlan is true once for a dry run, whose nodes all find the same work undone.
+func (l *locks) firstToPlan(o owner, runID string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	isFirst := l.planner[o] != runID
+	l.planner[o] = runID
+	return isFirst
 }

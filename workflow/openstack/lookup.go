@@ -138,8 +138,14 @@ func (c *Cloud) checkZone(ctx context.Context, name string, problems *input.Prob
 	if name == "" {
 		return nil
 	}
-	zones, err := list(ctx, c, call{service: nova, op: "list availability zones", key: "availabilityZoneInfo"},
-		availabilityzones.List, availabilityzones.ExtractAvailabilityZones)
+	var zones []availabilityzones.AvailabilityZone
+	err := c.do(ctx, call{service: nova, op: "list availability zones", key: "availabilityZoneInfo"}, func(client *gophercloud.ServiceClient) error {
+		page, err := availabilityzones.List(client).AllPages(ctx) // EachPage fails on this list
+		if err == nil {
+			zones, err = availabilityzones.ExtractAvailabilityZones(page)
+		}
+		return err
+	})
 	if err != nil {
 		return err
 	}

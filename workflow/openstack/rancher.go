@@ -116,12 +116,12 @@ func (d *rancherDeployment) deploy(ctx context.Context, run *workflow.Run) error
 		if err := d.surveyAll(ctx, run); err != nil {
 			return err
 		}
-		problem := d.check(ctx)
-		if errors.Is(problem, rackwright.ErrUnavailable) { // the comparison would be of half a survey
-			return problem
+		problem, err := d.resolve(ctx)
+		if err != nil {
+			return err
 		}
 		d.result.Differences = d.allDifferences()
-		return together(problem, run.Accept(d.result.Differences))
+		return together(problem, d.check(ctx), run.Accept(d.result.Differences))
 	}); err != nil {
 		return err
 	}
