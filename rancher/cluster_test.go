@@ -140,6 +140,14 @@ func TestUpdateRefusesWhatWouldBreakTheCluster(t *testing.T) {
 	})
 }
 
+func TestUpdateOfAClusterWhoseVersionIsNoLongerListed(t *testing.T) {
+	inWorld(t, ranchertest.Config{}, func(w *world) {
+		w.server.AddCluster(ranchertest.ClusterSpec{Name: "old", KubernetesVersion: "v1.28.9+rke2r1"})
+		updated := need(w.client.Clusters.Update(w.ctx, "old", func(s *rancher.ClusterSpec) { s.Config["selinux"] = true }))
+		wantEqual(w, updated.Spec.Config, map[string]any{"selinux": true})
+	})
+}
+
 func TestUpdateOfAnImportedCluster(t *testing.T) {
 	inWorld(t, ranchertest.Config{}, func(w *world) {
 		w.server.AddCluster(ranchertest.ClusterSpec{Name: "eks", Imported: true})

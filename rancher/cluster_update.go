@@ -62,8 +62,10 @@ func (s *ClusterService) update(ctx context.Context, object clusterObject, chang
 		return object, invalid("update cluster "+before.Name, "it is an imported cluster, so only its labels and annotations can be changed here")
 	}
 	added := slices.DeleteFunc(sortedKeys(after.Config), func(key string) bool { _, had := before.Config[key]; return had })
-	if len(added) > 0 || after.KubernetesVersion != before.KubernetesVersion {
-		if _, err := s.checkAgainstRelease(ctx, after, added); err != nil {
+	if upgraded := after.KubernetesVersion != before.KubernetesVersion; upgraded || len(added) > 0 {
+		version, err := s.checkAgainstRelease(ctx, after, added)
+		// Rancher may have stopped listing the version that the cluster runs.
+		if unlisted := version == "" && errors.Is(err, rackwright.ErrInvalid); err != nil && (upgraded || !unlisted) {
 			return object, err
 		}
 	}

@@ -1,12 +1,15 @@
 package rancher_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/netip"
 	"strings"
+	"time"
 
 	"github.com/rackwright/rackwright"
 	"github.com/rackwright/rackwright/rancher"
+	"github.com/rackwright/rackwright/rancher/ranchertest"
 )
 
 func (l *kubeLab) machinePath(name string) string {
@@ -87,4 +90,39 @@ func labNodes(l *kubeLab) {
 	wantEqual(l, need(gather(l.client.Nodes.List(l.ctx, "nodes"))), []rancher.Node{node})
 	wantEqual(l, need(l.client.Nodes.Update(l.ctx, "nodes", "a", rancher.NodeChange{RemoveTaints: node.Taints})).Taints, nil)
 	wantFailure(l, errorOf(l.client.Nodes.Get(l.ctx, "nodes", "b")), rackwright.ErrNotFound)
+}
+
+// labAcceptsTheFakesObjects holds ranchertest to the CRDs: its objects pass
+// strict validation, and the client reads the same from both servers.
+func labAcceptsTheFakesObjects(l *kubeLab) {
+	server := ranchertest.NewServer(ranchertest.Config{InMemory: true, Version: l.release})
+	defer server.Close()
+	client := need(rancher.New(server.ClientConfig()))
+	server.AddCluster(ranchertest.ClusterSpec{Name: "copy"})
+	server.AddMachine("copy", ranchertest.MachineSpec{NodeName: "up", Roles: rancher.AllRoles})
+	server.AddMachine("copy", ranchertest.MachineSpec{NodeName: "down", Roles: rancher.Worker, NotReady: true})
+	server.FailInstall("failed", "exit 1")
+	script := need(rancher.JoinScript(need(client.Clusters.WaitRegistration(l.ctx, "copy", quietly)), rancher.JoinOptions{Roles: rancher.Worker}))
+	wantNoError(l, server.Boot("failed", []byte(script.Reveal())))
+	wantFailure(l, errorOf(client.Clusters.WaitReady(l.ctx, "copy", quietly)), rackwright.ErrFailed)
+
+	for _, path := range []string{labClusters, l.machinePath("")} {
+		var list struct{ Items []map[string]any }
+		wantNoError(l, client.Do(l.ctx, rancher.Request{Path: path}, &list))
+		for _, item := range list.Items {
+			metadata := item["metadata"].(map[string]any)
+			delete(metadata, "resourceVersion")
+			l.send("POST", path, "%s", need(json.Marshal(item)))
+			l.send("PATCH", fmt.Sprint(path, "/", metadata["name"], "/status"), `{"status":%s}`, need(json.Marshal(item["status"])))
+		}
+	}
+	read := func(client *rancher.Client) []rancher.Machine {
+		machines := need(gather(client.Machines.List(l.ctx, "copy", rancher.MachineFilter{})))
+		for i := range machines {
+			machines[i].UID, machines[i].CreatedAt = "", time.Time{}
+		}
+		return machines
+	}
+	wantEqual(l, len(read(l.client)), 3)
+	wantEqual(l, read(l.client), read(client))
 }

@@ -28,6 +28,7 @@ type kubeLab struct {
 	ctx        context.Context
 	config     rancher.Config
 	client     *rancher.Client
+	release    string
 	machineAPI string
 }
 
@@ -60,7 +61,7 @@ func startKubeLab(t *testing.T, release, machineVersion string) *kubeLab {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	t.Cleanup(cancel)
-	lab := &kubeLab{T: t, ctx: ctx, machineAPI: "cluster.x-k8s.io/" + machineVersion, config: rancher.Config{
+	lab := &kubeLab{T: t, ctx: ctx, release: release, machineAPI: "cluster.x-k8s.io/" + machineVersion, config: rancher.Config{
 		URL: read("url"), Token: secret(read("token")), PollInterval: 50 * time.Millisecond,
 		Transport: rackwright.Transport{HTTPClient: &http.Client{Transport: rancherFront(t, read("ca.crt"))}},
 	}}
@@ -105,7 +106,7 @@ func TestLab(t *testing.T) {
 		t.Run(release, func(t *testing.T) {
 			lab := startKubeLab(t, release, machineVersion)
 			for name, test := range map[string]func(*kubeLab){
-				"clusters": labClusterObjects, "owner": labOwner, "machines": labMachines, "nodes": labNodes,
+				"clusters": labClusterObjects, "owner": labOwner, "machines": labMachines, "nodes": labNodes, "fake": labAcceptsTheFakesObjects,
 			} {
 				t.Run(name, func(t *testing.T) {
 					sub := *lab

@@ -22,7 +22,7 @@ func TestParseRoles(t *testing.T) {
 
 func TestParseTaint(t *testing.T) {
 	for text, want := range map[string]string{
-		"a=b:NoSchedule": "a=b:NoSchedule", " example.com/gpu:noexecute ": "example.com/gpu=:NoExecute",
+		"a=b:NoSchedule": "a=b:NoSchedule", "example.com/gpu : noexecute": "example.com/gpu=:NoExecute",
 	} {
 		wantEqual(t, need(rancher.ParseTaint(text)).String(), want)
 	}

@@ -1,6 +1,7 @@
 package ranchertest
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
 )
@@ -23,17 +24,34 @@ func (s *state) encodeMachine(m *machine) json.RawMessage {
 	if m.encoded != nil {
 		return m.encoded
 	}
-	status := object{"phase": "Provisioning", "conditions": s.machineConditions(m)}
+	var conditions []object
+	for _, c := range s.machineConditions(m) {
+		entry := object{"type": c.Type, "status": c.Status, "reason": cmp.Or(c.Reason, c.Type), "lastTransitionTime": s.timestamp()}
+		if c.Message != "" || s.atLeast(14, 0) { // v1beta1 forbids an empty message, and v1beta2 a missing one
+			entry["message"] = c.Message
+		}
+		conditions = append(conditions, entry)
+	}
+	status := object{"phase": "Provisioning", "conditions": conditions}
 	if m.node != nil {
 		status["phase"], status["nodeRef"], status["addresses"] = "Running", object{"name": m.nodeName()}, m.node.addresses
 	}
 	if m.meta.deleting() {
 		status["phase"] = "Deleting"
 	}
-	m.encoded = encode(object{
-		"apiVersion": s.machineAPI(), "kind": "Machine", "metadata": m.meta, "spec": object{"clusterName": m.cluster.meta.Name}, "status": status,
-	})
+	spec := object{
+		"clusterName": m.cluster.meta.Name, "infrastructureRef": s.reference("CustomMachine", m),
+		"bootstrap": object{"configRef": s.reference("RKEBootstrap", m)},
+	}
+	m.encoded = encode(object{"apiVersion": s.machineAPI(), "kind": "Machine", "metadata": m.meta, "spec": spec, "status": status})
 	return m.encoded
+}
+
+func (s *state) reference(kind string, m *machine) object {
+	if s.atLeast(14, 0) {
+		return object{"apiGroup": "rke.cattle.io", "kind": kind, "name": m.meta.Name}
+	}
+	return object{"apiVersion": "rke.cattle.io/v1", "kind": kind, "name": m.meta.Name, "namespace": workspace}
 }
 
 func (s *state) machineConditions(m *machine) []condition {
