@@ -104,6 +104,14 @@ func (h *shellHost) serveInstaller(text string) {
 	h.server.Inject(ranchertest.Fault{Match: on("GET", "install.sh"), Status: 200, Body: text})
 }
 
+// skipPauses makes the script's clock one that only its sleeps advance, so that
+// a test neither waits nor depends on the machine's load.
+func (h *shellHost) skipPauses() {
+	h.write("clock", "0")
+	h.write("bin/cut", "#!/bin/sh\ncat clock")
+	h.write("bin/sleep", "#!/bin/sh\necho $(($(cat clock) + $1)) >clock.new && mv clock.new clock")
+}
+
 func (h *shellHost) readyMachines() []ranchertest.Machine {
 	client := need(rancher.New(h.server.ClientConfig()))
 	defer client.Close()
@@ -168,14 +176,15 @@ func TestShellKeepsHostileTextAsText(t *testing.T) {
 func TestShellFindsItsAddressInASubnet(t *testing.T) {
 	testenv.Program(t, "ip")
 	h := newShellHost(t)
-	h.fails(h.script(rancher.JoinOptions{AddressSubnet: netip.MustParsePrefix("127.9.9.0/24"), Timeout: time.Second}), "no address in 127.9.9.0/24")
+	h.skipPauses()
+	h.fails(h.script(rancher.JoinOptions{AddressSubnet: netip.MustParsePrefix("127.9.9.0/24")}), "no address in 127.9.9.0/24")
 	h.succeeds(h.script(rancher.JoinOptions{AddressSubnet: netip.MustParsePrefix("127.0.0.9/24")}))
 	wantEqual(t, h.readyMachines()[0].Address, netip.MustParseAddr("127.0.0.1"))
 }
 
 func TestShellRetriesTheDownload(t *testing.T) {
 	h := newShellHost(t)
-	h.write("bin/sleep", "#!/bin/sh\n")
+	h.skipPauses()
 	h.server.Inject(ranchertest.Fault{Match: on("GET", "install.sh"), Status: 503, Times: 2})
 	h.succeeds(h.script(rancher.JoinOptions{}))
 	wantEqual(t, len(h.server.Machines("prod")), 1)
@@ -185,15 +194,23 @@ func TestShellFailsLoudlyAndInTime(t *testing.T) {
 	for phrase, breakIt := range map[string]func(h *shellHost){
 		"could not download": func(h *shellHost) { h.server.Inject(ranchertest.Fault{Status: 404, Times: -1}) },
 		"certificate":        func(h *shellHost) { _, h.registration.CACert = fake.NewCertificate("127.0.0.1") },
-		"refuses the token":  func(h *shellHost) { h.server.RotateRegistrationToken("prod") },
 		"with status 7":      func(h *shellHost) { h.serveInstaller("#!/bin/sh\nexit 7") },
 		"is not running":     func(h *shellHost) { h.serveInstaller("#!/bin/sh\nexit 0") },
 	} {
 		t.Run(phrase, func(t *testing.T) {
 			h := newShellHost(t)
+			h.skipPauses()
 			breakIt(h)
-			h.fails(h.script(rancher.JoinOptions{Timeout: 2 * time.Second}), phrase)
+			h.fails(h.script(rancher.JoinOptions{Timeout: 15 * time.Second}), phrase)
 			wantEqual(t, h.server.Machines("prod"), nil)
 		})
 	}
+}
+
+func TestShellStopsAnInstallerThatKeepsTrying(t *testing.T) {
+	h := newShellHost(t)
+	h.write("bin/cut", "#!/bin/sh\necho 0") // a stopped clock leaves the installer all the time
+	h.server.RotateRegistrationToken("prod")
+	h.fails(h.script(rancher.JoinOptions{Timeout: time.Second}), "refuses the token")
+	wantEqual(t, h.server.Machines("prod"), nil)
 }

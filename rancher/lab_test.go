@@ -17,6 +17,7 @@ import (
 	"github.com/rackwright/rackwright/internal/pipeline"
 	"github.com/rackwright/rackwright/internal/testenv"
 	"github.com/rackwright/rackwright/internal/tlsconf"
+	"github.com/rackwright/rackwright/internal/wait"
 	"github.com/rackwright/rackwright/rancher"
 	"github.com/rackwright/rackwright/rancher/ranchertest"
 )
@@ -51,7 +52,6 @@ func startKubeLab(t *testing.T, release, machineVersion string) *kubeLab {
 	kubeconfig := run(script, "up", dir)
 	for _, arguments := range [][]string{
 		{"apply", "--server-side", "-f", testenv.Upstream(t, "rancher", release)},
-		{"wait", "--for=condition=Established", "--timeout=120s", "crd", "--all"},
 		{"create", "namespace", "fleet-default"},
 	} {
 		run(kubectl, append(arguments, "--kubeconfig", kubeconfig, "--cache-dir", filepath.Join(dir, "cache"))...)
@@ -66,6 +66,13 @@ func startKubeLab(t *testing.T, release, machineVersion string) *kubeLab {
 		Transport: rackwright.Transport{HTTPClient: &http.Client{Transport: rancherFront(t, read("ca.crt"))}},
 	}}
 	lab.client = need(rancher.New(lab.config))
+	// "kubectl wait" fails outright on a CRD that has no conditions yet.
+	for _, path := range []string{labClusters, lab.machinePath(""), "/apis/cluster.x-k8s.io"} {
+		wantNoError(t, wait.Until(ctx, lab.config.PollInterval, wait.Goal{For: path}, func(ctx context.Context) (wait.State, error) {
+			err := lab.client.Do(ctx, rancher.Request{Path: path}, nil)
+			return wait.State{Done: err == nil, Pending: fmt.Sprint(err)}, nil
+		}))
+	}
 	return lab
 }
 

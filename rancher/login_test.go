@@ -53,7 +53,7 @@ func TestFirstLoginInBothFormsAndAgain(t *testing.T) {
 func TestFirstLoginLeaksNoToken(t *testing.T) {
 	for _, version := range []string{"v2.9.12", "v2.15.0"} {
 		t.Run(version, func(t *testing.T) {
-			sweep.Run(t, sweep.Scenario{Setup: func(t *testing.T) sweep.World {
+			sweep.Run(t, sweep.Scenario{Timeout: 2 * time.Second, Setup: func(t *testing.T) sweep.World {
 				config := freshInstall()
 				config.InMemory, config.Version = true, version
 				server := ranchertest.NewServer(config)

@@ -3,6 +3,7 @@ package rancher_test
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -25,6 +26,9 @@ func TestPreflight(t *testing.T) {
 		w.server.SetSetting("server-url", "http://rancher.test")
 		w.server.SetSetting("cacerts", "junk")
 		wantFailure(w, errorOf(w.client.Preflight(w.ctx)), rackwright.ErrInvalid, `did you mean "https://rancher.test"`, "no PEM certificate")
+
+		listed := need(gather(w.client.Settings.List(w.ctx)))
+		wantEqual(w, slices.Contains(listed, rancher.Setting{Name: "agent-tls-mode", Value: "strict", Default: "strict"}), true)
 
 		config := w.server.ClientConfig()
 		config.Token = secret(apiToken)
