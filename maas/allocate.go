@@ -19,6 +19,10 @@ type AllocateOptions struct {
 	// Prefer is the system id of a machine to try first. If this client has
 	// seen it in [MachineService.Candidates], that needs no further read.
 	Prefer string
+	// Storage, if set, is applied to each machine just before it is asked for,
+	// because MAAS changes layouts only while a machine is Ready. It needs an
+	// admin key. A machine that another client takes in between keeps the layout.
+	Storage *StorageSpec
 }
 
 // Allocate takes the cheapest Ready machine that matches. It always asks MAAS
@@ -32,6 +36,9 @@ func (s *MachineService) Allocate(ctx context.Context, selector Selector, option
 	var problems input.Problems
 	problems.Add("", selector.Validate())
 	checkAgentName(&problems, options.AgentName)
+	if options.Storage != nil {
+		problems.Add("Storage", options.Storage.Validate())
+	}
 	if err := problems.Err(system, "allocate a machine"); err != nil {
 		return Machine{}, err
 	}
@@ -45,7 +52,7 @@ func (s *MachineService) Allocate(ctx context.Context, selector Selector, option
 		if errors.Is(err, rackwright.ErrOutcomeUnknown) {
 			return Machine{SystemID: systemID}, err
 		}
-		if !errors.Is(err, rackwright.ErrConflict) {
+		if !errors.Is(err, rackwright.ErrConflict) && !errors.Is(err, rackwright.ErrNotFound) {
 			return machine, err
 		}
 	}
@@ -85,8 +92,10 @@ func (a *allocation) claim(ctx context.Context) (string, error) {
 func (a *allocation) firstChoice(ctx context.Context) (string, error) {
 	prefer := input.Value(a.options.Prefer)
 	switch {
-	case a.selector.MAC != "": // only a listing can check a MAC
+	case a.selector.MAC != "", len(spellings(a.selector.Hostname)) > 1: // only a listing can check these
 		return "", nil
+	case a.options.Storage != nil: // nothing may be written to a machine that does not match
+		return a.preferIfListed(prefer), nil
 	case a.selector.SystemID != "":
 		return a.selector.SystemID, nil
 	case prefer == "" || a.service.claims.knownUnreserved(prefer):
@@ -99,13 +108,25 @@ func (a *allocation) firstChoice(ctx context.Context) (string, error) {
 	return prefer, nil
 }
 
+func (a *allocation) preferIfListed(prefer string) string {
+	if a.service.claims.onOffer(a.selector.key(), prefer) {
+		return prefer
+	}
+	return ""
+}
+
 func (a *allocation) attempt(ctx context.Context, systemID string) (Machine, error) {
 	defer a.service.claims.settle(systemID)
 	a.tried[systemID] = true
 	p := a.selector.constraints().text("system_id", systemID).text("agent_name", a.options.AgentName).text("comment", a.options.Comment)
-	name, domain := splitFQDN(a.selector.Hostname)
-	for _, spelling := range spellings(name) {
-		p.text("name", strings.TrimSuffix(spelling+"."+domain, "."))
+	if names := spellings(a.selector.Hostname); len(names) == 1 { // MAAS would demand both of two
+		p.text("name", strings.TrimSuffix(names[0], "."))
+	}
+	if a.options.Storage != nil {
+		if _, err := a.service.SetStorageLayout(ctx, systemID, *a.options.Storage); err != nil {
+			return Machine{}, err
+		}
+		delete(p, "storage") // it was met when listed, and the new layout may hide that
 	}
 	return a.service.record(ctx, post("allocate machine "+systemID, "machines").op("allocate").with(p))
 }

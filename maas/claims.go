@@ -28,6 +28,7 @@ type claims struct {
 // offer is the latest list of candidates for one selector.
 type offer struct {
 	remaining []Candidate
+	listed    map[string]bool
 	began     uint64
 	received  time.Time
 }
@@ -53,8 +54,10 @@ func (c *claims) offer(key string, list []Candidate, began uint64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.sweep()
-	c.offers[key] = &offer{remaining: list, began: began, received: time.Now()}
+	o := &offer{remaining: list, listed: make(map[string]bool, len(list)), began: began, received: time.Now()}
+	c.offers[key] = o
 	for _, candidate := range list {
+		o.listed[candidate.SystemID] = true
 		c.update(candidate.SystemID, func(m *claim) { m.unreserved = !isReserved(candidate.Hostname) })
 	}
 }
@@ -119,4 +122,11 @@ func (c *claims) knownUnreserved(systemID string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.machines[systemID].unreserved
+}
+
+func (c *claims) onOffer(key, systemID string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	o := c.offers[key]
+	return o != nil && time.Since(o.received) <= offerLifetime && o.listed[systemID]
 }

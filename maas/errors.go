@@ -24,7 +24,7 @@ func invalid(op, format string, args ...any) error {
 var (
 	// Any other 404 comes from a wrong path or a proxy, and must not pass for a deletion.
 	missingObject = regexp.MustCompile(`^No [\w ]+ matches the given query|^Not Found$|does not exist\.$`)
-	stateProblem  = regexp.MustCompile(`already exists|already in use|conflicts with an existing|because of the current state`)
+	stateProblem  = regexp.MustCompile(`already exists|already in[ -]use|conflicts with an existing|because of the current state`)
 	outOfRoom     = regexp.MustCompile(`(?i)^Unable to compose|address exhaustion|No more IPs available`)
 )
 

@@ -145,12 +145,12 @@ func (s *InterfaceService) Delete(ctx context.Context, systemID string, id int) 
 // LinkSpec describes a link.
 type LinkSpec struct {
 	Mode LinkMode
-	// SubnetID is required for LinkAuto, and for LinkStatic without an Address.
+	// SubnetID is required for LinkAuto and LinkStatic. The subnet must be on the interface's VLAN.
 	SubnetID int
 	// Address is for LinkStatic. If it is not set, MAAS picks a free one.
 	Address netip.Addr
-	// DefaultGateway routes through this subnet's gateway. It needs SubnetID,
-	// and LinkAuto or LinkStatic.
+	// DefaultGateway routes through this subnet's gateway. It needs
+	// LinkAuto or LinkStatic.
 	DefaultGateway bool
 }
 
@@ -161,8 +161,8 @@ func (s LinkSpec) Validate() error {
 		problems.Addf("Mode", "is empty; choose one such as LinkAuto or LinkStatic")
 	}
 	checkChoice(&problems, "Mode", s.Mode, LinkAuto, LinkDHCP, LinkStatic, LinkUp)
-	if s.SubnetID == 0 && (s.Mode == LinkAuto || s.Mode == LinkStatic && !s.Address.IsValid() || s.DefaultGateway) {
-		problems.Addf("SubnetID", "is required here")
+	if s.SubnetID == 0 && (s.Mode == LinkAuto || s.Mode == LinkStatic) {
+		problems.Addf("SubnetID", "is required for LinkAuto and LinkStatic")
 	}
 	if s.Address.IsValid() && s.Mode != LinkStatic {
 		problems.Addf("Address", "needs LinkStatic; MAAS would ignore it")

@@ -84,8 +84,8 @@ func (o ReleaseOptions) Validate() error {
 	return nil
 }
 
-// Release gives a machine back and switches it off. It clears the agent name
-// at once. It makes a Broken machine Ready, and deletes a VM that MAAS composed
+// Release gives a machine back and switches it off. It clears the agent name,
+// after any erasing. It makes a Broken machine Ready, and deletes a VM that MAAS composed
 // during an allocation. Follow it with [MachineService.WaitReleased].
 func (s *MachineService) Release(ctx context.Context, systemID string, options ReleaseOptions) (Machine, error) {
 	if err := options.Validate(); err != nil {
@@ -105,7 +105,7 @@ func (s *MachineService) Abort(ctx context.Context, systemID, comment string) er
 }
 
 // MarkBroken releases a machine and keeps it from being allocated until
-// [MachineService.MarkFixed]. Some MAAS releases allow it to the owner only.
+// [MachineService.MarkFixed]. Only the machine's owner may call it, even among admins.
 func (s *MachineService) MarkBroken(ctx context.Context, systemID, reason string) (Machine, error) {
 	return s.comment(ctx, "mark as broken", systemID, "mark_broken", reason)
 }

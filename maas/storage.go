@@ -114,7 +114,8 @@ func (s StorageSpec) Validate() error {
 }
 
 // SetStorageLayout replaces a machine's storage configuration, which takes
-// effect at its next deployment. It needs an admin key and a Ready machine.
+// effect at its next deployment. It needs an admin key and a Ready machine:
+// MAAS refuses it once the machine is Allocated. See [AllocateOptions.Storage].
 func (s *MachineService) SetStorageLayout(ctx context.Context, systemID string, spec StorageSpec) (Machine, error) {
 	if err := spec.Validate(); err != nil {
 		return Machine{}, err
