@@ -24,6 +24,9 @@ type Options struct {
 	// AllowLastEtcd allows removing a cluster's last etcd node, which destroys
 	// the cluster's data.
 	AllowLastEtcd bool
+	// DeletePending lets [DeleteClusterBridge] remove a bridge that is only
+	// Pending. Such definitions cannot carry a mark, so they may be another's.
+	DeletePending bool
 }
 
 // FailurePolicy says what becomes of a failed call's work.
