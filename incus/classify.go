@@ -34,7 +34,7 @@ var meanings = []meaning{
 	{pattern: regexp.MustCompile(`(?i)already (exists|defined|created|partially|running|stopped|in use|trusted)|UNIQUE constraint|currently in use|` +
 		`not in (pending|created) state|not pending on any|not defined on nodes|instance is (not )?running|instance is busy|only empty projects|` +
 		`only running operations|can't be cancelled`), kind: rackwright.ErrConflict},
-	{pattern: regexp.MustCompile(`No fingerprint prefix specified`), kind: rackwright.ErrNotFound},
+	{pattern: regexp.MustCompile(`No fingerprint prefix specified|Instance not found$`), kind: rackwright.ErrNotFound},
 	// The member that took the call has done its own part by then.
 	{pattern: regexp.MustCompile(`^failed to notify peer`), kind: rackwright.ErrFailed},
 	{pattern: peerDown, kind: rackwright.ErrUnavailable},

@@ -22,9 +22,10 @@ type Interface struct {
 	Up   bool
 	// Addresses leaves out loopback and link-local ones.
 	Addresses []netip.Prefix
-	// IsBridge is set for a host's bridge, and Ports names the links attached to it.
+	// IsBridge is set for a host's Linux bridge.
 	IsBridge bool
-	Ports    []string
+	// Ports names the links that belong to a bridge or a bond.
+	Ports []string
 }
 
 type wireInterface struct {
@@ -40,11 +41,14 @@ type wireInterface struct {
 	Bridge *struct {
 		Ports []string `json:"upper_devices"`
 	} `json:"bridge"`
+	Bond struct {
+		Ports []string `json:"lower_devices"`
+	} `json:"bond"`
 }
 
 func (w wireInterface) named(name string) Interface {
 	link := Interface{Name: name, Type: w.Type, MAC: w.MAC, MTU: w.MTU, Up: w.State == "up", IsBridge: w.Bridge != nil}
-	if link.IsBridge {
+	if link.Ports = w.Bond.Ports; link.IsBridge {
 		link.Ports = w.Bridge.Ports
 	}
 	for _, a := range w.Addresses {

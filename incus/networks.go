@@ -167,7 +167,8 @@ func (s *NetworkService) Update(ctx context.Context, name string, change Change)
 func (s *NetworkService) Delete(ctx context.Context, name string) error {
 	d := NetworkSpec{Name: name}.definition()
 	return d.remove(ctx, s.client, func(member string) error {
-		_, err := s.client.WithMember(member).Networks.State(ctx, name)
+		// A restricted project hides the host's interfaces.
+		_, err := s.client.conn.client(DefaultProject, member).Networks.State(ctx, name)
 		if err == nil {
 			return newError(rackwright.ErrConflict, d.op("delete"),
 				"member %s has an interface of that name that is not part of the network, and the server would destroy it; rename that interface first", member)

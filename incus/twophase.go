@@ -159,6 +159,12 @@ func (d definition) remove(ctx context.Context, c *Client, checkUndefined func(m
 	if err != nil {
 		return err
 	}
+	// The server tears down its own part before it notices that a peer is down.
+	for _, member := range members {
+		if _, err := d.read(ctx, c.WithMember(member), "reach member "+member+" to delete"); err != nil {
+			return err
+		}
+	}
 	for range 3 {
 		ready, err := d.prepareRemoval(ctx, c, members, checkUndefined)
 		if err != nil {

@@ -125,8 +125,8 @@ func (s *Server) BootError(projectName, instanceName string) error {
 }
 
 // State describes all that exists, a line each and in order, for comparing two
-// servers. It leaves out operations, volatile keys, user data, and the member
-// and addresses that an instance was given.
+// servers. It leaves out operations, volatile keys, workflows' run IDs, user data,
+// and the member and addresses that an instance was given.
 func (s *Server) State() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -160,7 +160,7 @@ func (s *Server) State() []string {
 
 func stable(config map[string]string) map[string]string {
 	config = merged(config)
-	maps.DeleteFunc(config, func(key, _ string) bool { return strings.HasPrefix(key, "volatile.") })
+	maps.DeleteFunc(config, func(key, _ string) bool { return strings.HasPrefix(key, "volatile.") || key == "user.rackwright.run" })
 	for key := range config {
 		if incus.IsSecretKey(key) {
 			config[key] = "[redacted]"

@@ -96,7 +96,8 @@ func (s *Server) notify(from *member, work func(*member) error) (failure *reply)
 func (s *Server) getServer(c call) *reply {
 	info := object{
 		"api_status": "stable", "api_version": "1.0", "auth": "untrusted", "public": false, "auth_methods": []string{"tls"},
-		"api_extensions": []string{"etag", "patch", "network", "storage", "clustering", "projects", "network_state", "network_allocations"},
+		"api_extensions": []string{"etag", "patch", "network", "storage", "clustering", "projects", "network_state", "network_allocations",
+			"network_dns_nameservers", "network_ipv4_dhcp_routes"},
 	}
 	if c.client == nil {
 		return ok(info)

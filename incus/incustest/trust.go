@@ -35,7 +35,8 @@ func (c call) checkRestriction(project string) *reply {
 	collection, _, _ := strings.Cut(strings.TrimPrefix(c.URL.Path, "/1.0/"), "/")
 	switch collection {
 	case "networks", "instances", "profiles", "images":
-		if !slices.Contains(c.client.Projects, project) {
+		inherited := project == "default" && collection != "instances" && c.Method == http.MethodGet && c.name() != ""
+		if !slices.Contains(c.client.Projects, project) && !inherited {
 			return fail(500, "User does not have permissions for project %q", project)
 		}
 	case "certificates", "projects", "storage-pools":
