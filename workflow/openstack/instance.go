@@ -115,7 +115,10 @@ func (i *instance) survey(ctx context.Context, run *workflow.Run) error {
 		return err
 	}
 	i.ports = nil
-	for _, server := range found {
+	for n, server := range found {
+		if server.Status == statusError { // a list has no fault for a server that was never scheduled
+			found[n].Fault = i.cloud.lookAtServer(ctx, server.ID).server.Fault
+		}
 		attached, err := i.cloud.listPorts(ctx, ports.ListOpts{DeviceID: server.ID})
 		if err != nil {
 			return err

@@ -72,6 +72,12 @@ func (k *keystone) login(ctx context.Context) (*session, error) {
 	var id string
 	request := &bridge{call: call{op: "log in", key: "token", repeatable: true}, endpoint: k.endpoint}
 	err := request.run(func(client *gophercloud.ServiceClient) error {
+		// Logging in with a token and no project would lose the project that it has.
+		if token := k.config.Token.Reveal(); token != "" && k.config.ProjectID+k.config.ProjectName == "" {
+			id = token
+			client.SetToken(token)
+			return tokens.Get(ctx, client, token).ExtractInto(&issued)
+		}
 		result := tokens.Create(ctx, client, k.config.authOptions())
 		id = result.Header.Get("X-Subject-Token")
 		return result.ExtractInto(&issued)

@@ -51,9 +51,15 @@ func (m *model) listServers(r *http.Request) []object {
 	if r.Header.Get("X-OpenStack-Nova-API-Version") == "" {
 		tag = ""
 	}
-	return slices.DeleteFunc(append([]object{}, m.where("servers", "project_id", m.project)...), func(server object) bool {
-		return !name.MatchString(server.text("name")) || tag != "" && !slices.Contains(server["tags"].([]string), tag)
-	})
+	found := []object{}
+	for _, server := range m.where("servers", "project_id", m.project) {
+		if name.MatchString(server.text("name")) && (tag == "" || slices.Contains(server["tags"].([]string), tag)) {
+			server = maps.Clone(server)
+			delete(server, "fault")
+			found = append(found, server)
+		}
+	}
+	return found
 }
 
 func (m *model) createServer(request object) (int, object) {

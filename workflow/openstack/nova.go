@@ -86,7 +86,8 @@ func (c *Cloud) pollServers(ctx context.Context, ids []string) (map[string]serve
 		}
 	}
 	for _, id := range ids {
-		if _, listed := news[id]; !listed { // a list leaves out the servers of a cell that is down
+		// A list leaves out the servers of a cell that is down, and some faults.
+		if n, listed := news[id]; !listed || n.server.Status == statusError {
 			news[id] = c.lookAtServer(ctx, id)
 		}
 	}

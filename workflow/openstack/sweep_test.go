@@ -2,7 +2,9 @@ package openstack_test
 
 import (
 	"context"
+	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -116,21 +118,36 @@ func TestSweepModel(t *testing.T) {
 	}
 }
 
-// TestLabSweep runs the cases that the lab has time for: those at writes, where
-// a real server's behaviour decides the outcome.
+// TestLabSweep runs the cases that the lab has time for, since one that boots a
+// server keeps Neutron busy for five seconds. They are the ones where a real
+// service's behaviour decides the outcome. RACKWRIGHT_FULL_SWEEP runs them all.
 func TestLabSweep(t *testing.T) {
 	lab(t)
-	for name, faults := range map[string][]string{
-		"deploy Rancher": nil,
-		"remove Rancher": nil,
-	} {
+	type filter = func(fault string, request fake.Request) bool
+	writes := func(_ string, request fake.Request) bool { return request.Write }
+	landing := func(fault string, request fake.Request) bool {
+		return request.Write && slices.Contains([]string{"reply lost", "late", "cancelled", "cancelled and late"}, fault)
+	}
+	landingInNova := func(fault string, request fake.Request) bool {
+		return landing(fault, request) && strings.HasPrefix(request.Path, "/v2.1/")
+	}
+	chosen := map[string]filter{
+		"deploy Rancher": writes, "remove Rancher": landing,
+		"deploy firewall": landing, "update firewall": landing, "remove firewall": landing,
+		"deploy node": landingInNova, "remove node": landingInNova,
+	}
+	for name, scenario := range sweepScenarios {
+		only, runs := chosen[name]
+		if os.Getenv("RACKWRIGHT_FULL_SWEEP") != "" {
+			only, runs = nil, true
+		}
+		if !runs {
+			continue
+		}
 		t.Run(name, func(t *testing.T) {
 			sweep.Run(t, sweep.Scenario{
-				RealTime: true, Parallel: true, Late: time.Second, Timeout: 5 * time.Minute,
-				Setup: func(t *testing.T) sweep.World { return sweepScenarios[name].world(newWorld(t, lab(t))) },
-				Only: func(fault string, request fake.Request) bool {
-					return request.Write && (faults == nil || slices.Contains(faults, fault))
-				},
+				RealTime: true, Parallel: true, Late: 500 * time.Millisecond, Timeout: 5 * time.Minute, Only: only,
+				Setup: func(t *testing.T) sweep.World { return scenario.world(newWorld(t, lab(t))) },
 			})
 		})
 	}
