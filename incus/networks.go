@@ -19,7 +19,8 @@ import (
 type NetworkService struct{ client *Client }
 
 // Network is a network, or a host interface if it is not Managed. Read through
-// [Client.WithMember], it has that member's status and keys too.
+// [Client.WithMember], it has that member's status and keys too. Its config is
+// empty for a client that may not change it.
 type Network struct {
 	Name         string                       `json:"name"`
 	Type         string                       `json:"type"`

@@ -25,7 +25,7 @@ func (j *bridgeJob) check(ctx context.Context, run *Run) error {
 		return incusJoin(problems.Err("", ""), err)
 	}
 	j.checkLevels(problems)
-	conflicts, err := j.checkHosts(ctx, run, problems)
+	conflicts, err := j.checkHosts(ctx, problems)
 	invalid := problems.Err("", "")
 	var existing error
 	if invalid == nil {
@@ -146,7 +146,7 @@ type bridgeSurroundings struct {
 }
 
 // checkHosts checks what this call would newly put on the members.
-func (j *bridgeJob) checkHosts(ctx context.Context, run *Run, problems *input.Problems) (conflicts []rackwright.FieldError, _ error) {
+func (j *bridgeJob) checkHosts(ctx context.Context, problems *input.Problems) (conflicts []rackwright.FieldError, _ error) {
 	conflictf := func(field, format string, args ...any) {
 		conflicts = append(conflicts, rackwright.FieldError{Field: field, Message: fmt.Sprintf(format, args...)})
 	}
@@ -159,7 +159,7 @@ func (j *bridgeJob) checkHosts(ctx context.Context, run *Run, problems *input.Pr
 	if len(addresses)+len(nics) == 0 {
 		return conflicts, nil
 	}
-	around, err := j.readSurroundings(ctx, run)
+	around, err := j.readSurroundings(ctx)
 	if err != nil {
 		return conflicts, err
 	}
@@ -215,7 +215,7 @@ func (j *bridgeJob) newExternals() map[string][]bridgeExternal {
 	return nics
 }
 
-func (j *bridgeJob) readSurroundings(ctx context.Context, run *Run) (around bridgeSurroundings, err error) {
+func (j *bridgeJob) readSurroundings(ctx context.Context) (around bridgeSurroundings, err error) {
 	if around.networks, err = j.otherNetworks(ctx, incus.NetworkFilter{AllProjects: true}); errors.Is(err, rackwright.ErrForbidden) {
 		around.networks, err = j.otherNetworks(ctx, incus.NetworkFilter{})
 	}
@@ -225,10 +225,7 @@ func (j *bridgeJob) readSurroundings(ctx context.Context, run *Run) (around brid
 	found := make([][]incus.Interface, len(j.site.members))
 	err = j.site.eachMember(func(m *bridgeMember) (err error) {
 		i := slices.Index(j.site.members, m)
-		if found[i], err = j.hostView(m).Members.Interfaces(ctx, m.target); errors.Is(err, rackwright.ErrForbidden) {
-			run.Warn("this client is restricted, so some of the subnets on " + m.Name + " may be hidden from the check for overlap")
-			found[i], err = j.client.Members.Interfaces(ctx, m.target)
-		}
+		found[i], err = j.hostView(m).Members.Interfaces(ctx, m.target)
 		return err
 	})
 	around.interfaces = map[string][]incus.Interface{}

@@ -10,7 +10,9 @@ import (
 )
 
 func bridgeRefusals(t *testing.T, w *incusWorld) {
-	taken := w.bridge(t, "taken0", "ipv4.address=10.150.19.1/24", "ipv6.address=fd42:1::1/64")
+	taken := w.bridge(t, "taken0", "ipv4.address=10.150.19.1/24")
+	// On the bridge with a NIC, router advertisements would give every spare NIC an address.
+	w.create(t, w.bridge(t, "taken6", "ipv4.address=none", "ipv6.address=fd42:1::1/64"), workflow.Options{})
 	taken.MemberConfig = map[string]map[string]string{"m2": incusConfig("bridge.external_interfaces=spare2")}
 	w.create(t, taken, workflow.Options{})
 	w.addLink(t, "m3", "hostbr")
@@ -48,7 +50,7 @@ func bridgeRefusals(t *testing.T, w *incusWorld) {
 		"long tunnel":         {bridge: with("tunnel.abcdefghijkl.protocol=gre"), kind: invalid, texts: []string{"br9-abcdefghijkl"}},
 		"range too small":     {bridge: workflow.ClusterBridge{Name: "br9", IPv4Range: netip.MustParsePrefix("10.0.0.0/25")}, kind: invalid, texts: []string{"from 25 to 30"}},
 		"overlap":             {bridge: with("ipv4.address=10.150.19.129/25"), kind: conflict, texts: []string{"10.150.19.1/24 of network taken0"}},
-		"IPv6 overlap":        {bridge: with("ipv6.address=fd42:1::2/48"), kind: conflict, texts: []string{"network taken0"}},
+		"IPv6 overlap":        {bridge: with("ipv6.address=fd42:1::2/48"), kind: conflict, texts: []string{"network taken6"}},
 		"member's subnet":     {bridge: with("ipv4.address=10.231.0.129/25"), kind: conflict, texts: []string{"eth0 on m1"}},
 		"missing NIC":         {bridge: with("bridge.external_interfaces=spare1"), kind: invalid, texts: []string{"m2 has no interface spare1", "m3 has no interface spare1"}},
 		"missing VLAN parent": {bridge: on("m1", "bridge.external_interfaces=v7/nope0/7"), kind: invalid, texts: []string{"m1 has no interface nope0", "are spare1"}},

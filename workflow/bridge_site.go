@@ -94,6 +94,13 @@ func (j *bridgeJob) checkProject(ctx context.Context) error {
 	if name == incus.DefaultProject {
 		return nil
 	}
+	if _, err := j.client.Projects.Get(ctx, incus.DefaultProject); errors.Is(err, rackwright.ErrForbidden) {
+		// The server would let it make the bridge, and then show it an empty config.
+		return errorf(rackwright.ErrForbidden, "this client has no access to the default project, which holds every bridge, "+
+			"so Incus hides bridges' config and marks from it; add that project to its certificate")
+	} else if err != nil {
+		return err
+	}
 	project, err := j.client.Projects.Get(ctx, name)
 	allowed := strings.Split(strings.ReplaceAll(project.Config["restricted.networks.access"], " ", ""), ",")
 	switch restricted := bridgeSwitch(project.Config["restricted"]) == "true"; {
@@ -113,19 +120,25 @@ func (j *bridgeJob) checkProject(ctx context.Context) error {
 
 // look reads the bridge on the members of an earlier survey.
 func (j *bridgeJob) look(ctx context.Context, earlier *bridgeSite) error {
-	site := &bridgeSite{server: earlier.server}
-	var err error
-	if site.network, err = bridgeGet(ctx, j.client, j.spec.Name); err != nil {
-		return err
+	network, err := bridgeGet(ctx, j.client, j.spec.Name)
+	for tries := 3; err == nil; tries-- {
+		site := &bridgeSite{server: earlier.server, network: network}
+		for _, m := range earlier.members {
+			site.members = append(site.members, &bridgeMember{Member: m.Member, target: m.target, view: network})
+		}
+		if err = site.eachMember(func(m *bridgeMember) error { return j.lookAt(ctx, m) }); err != nil {
+			break
+		}
+		// A build that began meanwhile would make its links look like the hosts' own.
+		if network.Status != incus.Created && slices.ContainsFunc(site.members, func(m *bridgeMember) bool { return m.link != nil }) {
+			network, err = bridgeGet(ctx, j.client, j.spec.Name)
+		}
+		if err == nil && (network.Status == site.network.Status || tries == 0) {
+			j.site = site
+			return incusCheckMark(j.spec.resource(), site.network.Config)
+		}
 	}
-	for _, m := range earlier.members {
-		site.members = append(site.members, &bridgeMember{Member: m.Member, target: m.target, view: site.network})
-	}
-	if err := site.eachMember(func(m *bridgeMember) error { return j.lookAt(ctx, m) }); err != nil {
-		return err
-	}
-	j.site = site
-	return incusCheckMark(j.spec.resource(), site.network.Config)
+	return err
 }
 
 func (j *bridgeJob) lookAt(ctx context.Context, m *bridgeMember) (err error) {
@@ -164,9 +177,6 @@ func (j *bridgeJob) hostView(m *bridgeMember) *incus.Client {
 // linkOn returns nil if the member has no such interface.
 func (j *bridgeJob) linkOn(ctx context.Context, m *bridgeMember, name string) (*incus.Interface, error) {
 	link, err := j.hostView(m).Networks.State(ctx, name)
-	if errors.Is(err, rackwright.ErrForbidden) {
-		link, err = j.client.WithMember(m.target).Networks.State(ctx, name)
-	}
 	if errors.Is(err, rackwright.ErrNotFound) {
 		return nil, nil
 	}

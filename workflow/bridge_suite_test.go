@@ -281,14 +281,19 @@ func bridgeThroughProject(t *testing.T, w *incusWorld) {
 
 func bridgeOverHTTPS(t *testing.T, w *incusWorld) {
 	w.project(t, "team", "restricted=true")
-	for name, projects := range map[string][]string{"admin": nil, "restricted": {"team"}} {
+	for name, projects := range map[string][]string{"admin": nil, "restricted": {"team", "default"}, "outsider": {"team"}} {
 		t.Run(name, func(t *testing.T) {
 			issued, err := w.client(t).Certificates.CreateToken(t.Context(), incus.TrustTokenSpec{Name: name, Projects: projects})
 			incusOK(t, err)
-			config, err := incus.RedeemTrustToken(t.Context(), issued.Token, incus.Config{URL: w.httpsURL(t), Project: strings.Join(projects, "")})
+			config, err := incus.RedeemTrustToken(t.Context(), issued.Token, incus.Config{URL: w.httpsURL(t), Project: "team"})
 			incusOK(t, err)
 			client, bridge := incusNew(t, config), w.bridge(t, "tls0")
 			_, err = workflow.CreateClusterBridge(t.Context(), client, bridge, workflow.Options{})
+			if name == "outsider" {
+				incusWantError(t, err, rackwright.ErrForbidden, "add that project to its certificate")
+				w.wantHealth(t, bridge, workflow.Gone)
+				return
+			}
 			incusOK(t, err)
 			w.wantLinks(t, "tls0", "m1", "m2", "m3")
 

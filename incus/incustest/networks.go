@@ -10,6 +10,9 @@ import (
 func (s *Server) networkView(c call, n *staged, usedBy []string) (object, string) {
 	view, etag := s.seenBy(c, n)
 	view["type"], view["managed"], view["project"], view["used_by"] = n.kind, true, "default", append([]string{}, usedBy...)
+	if c.client.Restricted && !slices.Contains(c.client.Projects, "default") {
+		view["config"] = object{}
+	}
 	return view, etag
 }
 

@@ -43,6 +43,9 @@ func (c call) checkRestriction(project string) *reply {
 		if c.Method != http.MethodGet {
 			return fail(403, "Certificate is restricted")
 		}
+		if collection == "projects" && c.name() != "" && !slices.Contains(c.client.Projects, c.name()) {
+			return fail(403, "User does not have permission for project %q", c.name())
+		}
 	}
 	return nil
 }
