@@ -41,7 +41,9 @@ func classify(reply *pipeline.Reply, verdict *pipeline.Verdict) {
 			verdict.Message = "the call needs an admin key, or the machine is locked or belongs to another user"
 		}
 	case http.StatusNotFound:
-		if !missingObject.MatchString(verdict.Message) {
+		if strings.HasSuffix(verdict.Message, "is already in use.") { // a static address
+			verdict.Kind = rackwright.ErrConflict
+		} else if !missingObject.MatchString(verdict.Message) {
 			verdict.Kind = rackwright.ErrInvalid
 			verdict.Message = fmt.Sprintf("no MAAS API answers at this path; check that the URL is like %q (%s)", urlRules.Example, verdict.Message)
 		}

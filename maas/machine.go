@@ -85,21 +85,23 @@ func (m Machine) Interface(nameOrMAC string) (Interface, bool) {
 	return Interface{}, false
 }
 
-// rootDiskBytes is the size that MAAS compares with a storage constraint.
+// rootDiskBytes is the size of the disk that holds "/". A logical volume counts
+// as at least the boot disk, so that a new layout does not look like new hardware.
 func (m Machine) rootDiskBytes() int64 {
-	isRoot := func(f *Filesystem) bool { return f != nil && f.MountPoint == "/" }
-	for _, disk := range m.Disks {
-		if isRoot(disk.Filesystem) || slices.ContainsFunc(disk.Partitions, func(p Partition) bool { return isRoot(p.Filesystem) }) {
-			return disk.SizeBytes
-		}
-	}
+	var bootBytes int64
 	if m.BootDisk != nil {
-		return m.BootDisk.SizeBytes
+		bootBytes = m.BootDisk.SizeBytes
+	} else if len(m.Disks) > 0 {
+		bootBytes = m.Disks[0].SizeBytes
 	}
-	if len(m.Disks) > 0 {
-		return m.Disks[0].SizeBytes
+	switch i := slices.IndexFunc(m.Disks, Disk.holdsRoot); {
+	case i < 0:
+		return bootBytes
+	case m.Disks[i].Type == "virtual":
+		return max(bootBytes, m.Disks[i].SizeBytes)
+	default:
+		return m.Disks[i].SizeBytes
 	}
-	return 0
 }
 
 // Domain is a DNS domain.

@@ -35,6 +35,11 @@ type Disk struct {
 	Filesystem *Filesystem `json:"filesystem"`
 }
 
+func (d Disk) holdsRoot() bool {
+	isRoot := func(f *Filesystem) bool { return f != nil && f.MountPoint == "/" }
+	return isRoot(d.Filesystem) || slices.ContainsFunc(d.Partitions, func(p Partition) bool { return isRoot(p.Filesystem) })
+}
+
 // Partition is a part of a disk.
 type Partition struct {
 	ID        int      `json:"id"`

@@ -103,7 +103,7 @@ func (r *region) markBroken(c *call, m *machine) (any, error) {
 	}
 	r.disown(m)
 	r.move(m, maas.StatusBroken)
-	r.log(m, "INFO", "User marking node broken", "("+c.user+") - "+c.form.Get("comment"))
+	r.log(m, "DEBUG", "User marking node broken", "("+c.user+") - "+c.form.Get("comment"))
 	return r.record(m), nil
 }
 
