@@ -14,6 +14,8 @@ finish() {
 }
 trap finish EXIT
 
+go test -run '^$' -fuzz '^FuzzParseRC$' -fuzztime 20000x -fuzzminimizetime 100x ./workflow/openstack
+
 # The lab's network namespace has no route out, so the tests are built outside it.
 go test -c -o "$work/" ./workflow/openstack ./examples/rancher-on-openstack
 "$lab" install

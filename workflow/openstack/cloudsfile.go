@@ -26,7 +26,7 @@ import (
 // missing is left for the caller to set, and [New] reports it.
 func ConfigFromCloudsFile(path, name string) (Config, error) {
 	if path = cmp.Or(path, findCloudsFile()); path == "" {
-		return Config{}, invalid("read clouds.yaml", "there is none in %s; %s", strings.Join(cloudsDirs(), ", "), howToGetCredentials)
+		return Config{}, invalid("read clouds.yaml", "there is none in %s; %s", strings.Join(cloudsDirs(), ", "), howToLogIn)
 	}
 	op := "read " + path
 	entries, err := readClouds(path)
@@ -40,7 +40,7 @@ func ConfigFromCloudsFile(path, name string) (Config, error) {
 	entry, found := entries[name]
 	switch {
 	case len(names) == 0:
-		return Config{}, invalid(op, `it has no entry under "clouds:"; %s`, howToGetCredentials)
+		return Config{}, invalid(op, `it has no entry under "clouds:"; %s`, howToLogIn)
 	case name == "":
 		return Config{}, invalid(op, "it has several clouds; set OS_CLOUD to one of %q", names)
 	case !found:

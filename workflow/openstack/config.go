@@ -67,7 +67,7 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-const howToGetCredentials = `download an RC file or clouds.yaml from Horizon, under "API Access" or "Identity > Application Credentials"`
+const howToLogIn = `download an RC file or clouds.yaml from Horizon, under "API Access" or "Identity > Application Credentials"`
 
 var keystoneAddress = endpoint.Rules{
 	Example:  "https://keystone.example.com:5000/v3",
@@ -116,7 +116,7 @@ func (c Config) checkLogin(problems *input.Problems) {
 		}
 	default:
 		if !hasUser {
-			problems.Addf("Username", "is empty (OS_USERNAME); %s", howToGetCredentials)
+			problems.Addf("Username", "is empty (OS_USERNAME); %s", howToLogIn)
 		}
 		if c.Password.IsZero() {
 			problems.Addf("Password", "is empty; Horizon's files never hold it, so set OS_PASSWORD or use an application credential")

@@ -72,7 +72,8 @@ func savedForms(text string) []string {
 	for _, c := range []byte(text) {
 		utf16 = append(utf16, c, 0)
 	}
-	return []string{text, "\ufeff" + text, strings.ReplaceAll(text, "\n", "\r\n"), strings.ReplaceAll(text, "\n", " \n"), strings.TrimSpace(text), string(utf16)}
+	return []string{text, "\ufeff" + text, strings.ReplaceAll(text, "\n", "\r\n"), strings.ReplaceAll(text, "\n", " \n"),
+		strings.ReplaceAll(text, "\n", "\r"), strings.TrimSpace(text), string(utf16)}
 }
 
 func TestHorizonsRCFiles(t *testing.T) {

@@ -28,6 +28,13 @@ func failureOf(t *testing.T, err error) *workflow.Error {
 	return failure
 }
 
+// oversizedUserData is too large for Nova even when it is compressed.
+func oversizedUserData() cloudinit.UserData {
+	noise := make([]byte, 60_000)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	return cloudinit.Script("", fmt.Sprintf("#!/bin/sh\n# %x\n", noise))
+}
+
 func TestAllProblemsComeBeforeTheFirstWrite(t *testing.T) {
 	onBoth(t, func(t *testing.T, w *world) {
 		spec := w.rancherServer()
@@ -35,9 +42,7 @@ func TestAllProblemsComeBeforeTheFirstWrite(t *testing.T) {
 			Image: "ubuntu-22.4", Flavor: "m1.smal", Networks: []string{"public"}, KeyPair: "nokey", AvailabilityZone: "mars", SecurityGroups: []string{"nogroup"},
 		}
 		spec.ExternalNetwork = "private"
-		noise := make([]byte, 60_000)
-		_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
-		spec.UserData = cloudinit.Script("", fmt.Sprintf("#!/bin/sh\n# %x\n", noise))
+		spec.UserData = oversizedUserData()
 		err := w.tryDeploy(spec, workflow.Options{})
 		wantError(t, err, rackwright.ErrInvalid, `did you mean "ubuntu-22.04"`, `did you mean "m1.small"`, `"public" only gives floating IPs`,
 			`no key pair "nokey"`, `no availability zone "mars"`, `no security group "nogroup"`, `no external network "private"`, "49149")

@@ -124,9 +124,6 @@ func (h host) check(ctx context.Context, run *workflow.Run, request workflow.Boo
 	if err := i.groups.survey(ctx, run); err != nil {
 		return err
 	}
-	if request.Node != nil {
-		i.boot = nil // a node's user data needs a token, which may not exist yet
-	}
 	problem, err := i.resolve(ctx)
 	if err != nil {
 		return err
@@ -183,7 +180,7 @@ func (h host) checkRemove(ctx context.Context, existing workflow.HostInfo) error
 		if err := i.survey(ctx, run); err != nil {
 			return err
 		}
-		return i.checkUnused(i.ourAddresses())
+		return i.checkRemovable()
 	})
 }
 
@@ -193,7 +190,7 @@ func (h host) remove(ctx context.Context, run *workflow.Run, o workflow.Owner, _
 		if err := i.survey(ctx, run); err != nil {
 			return err
 		}
-		if err := i.checkUnused(i.ourAddresses()); err != nil {
+		if err := i.checkRemovable(); err != nil {
 			return err
 		}
 		if err := i.remove(ctx, run); err != nil {

@@ -179,6 +179,17 @@ func TestClusterQuotaIsCheckedAsAWhole(t *testing.T) {
 	})
 }
 
+func TestNodesUserDataIsMeasuredBeforeTheFirstWrite(t *testing.T) {
+	onModel(t, func(t *testing.T, w *world) {
+		_, client := w.manager()
+		node := w.node()
+		node.UserData = oversizedUserData()
+		_, err := workflow.DeployRKE2Node(t.Context(), client(), node, workflow.Options{})
+		wantError(t, err, rackwright.ErrInvalid, "49149")
+		w.wantNoWrites("oversized user data")
+	})
+}
+
 func TestConcurrentWaitsShareOnePoll(t *testing.T) {
 	onModel(t, func(t *testing.T, w *world) {
 		const machines = 30

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/flavors"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
@@ -126,6 +127,9 @@ func (i *instance) survey(ctx context.Context, run *workflow.Run) error {
 		i.ports = append(i.ports, attached...)
 	}
 	i.rankServers(found, addresses)
+	if err := i.checkCopies(); err != nil {
+		i.obstacles = append(i.obstacles, err)
+	}
 	if err := i.rankAddresses(addresses); err != nil {
 		return err
 	}
@@ -200,6 +204,23 @@ func (i *instance) rankServers(found []servers.Server, addresses []floatingips.F
 	if len(found) > 0 && (!isDead(found[0]) || i.booted && found[0].TaskState != "deleting") {
 		i.server, i.surplus = found[0], found[1:]
 	}
+}
+
+// checkCopies refuses a second living server that no doubled request explains,
+// such as one restored from a backup with its metadata. It may hold data.
+func (i *instance) checkCopies() error {
+	const twinWindow = time.Hour
+	for _, other := range i.surplus {
+		if !isDead(other) && (other.Name != i.server.Name || other.Created.Sub(i.server.Created).Abs() > twinWindow) {
+			return conflict("", "%v and %v have the same mark; delete one, or remove its %q metadata", serverResource(i.server), serverResource(other), markKey)
+		}
+	}
+	return nil
+}
+
+// checkRemovable returns what would make a removal harm someone else.
+func (i *instance) checkRemovable() error {
+	return together(i.checkCopies(), i.checkUnused(i.ourAddresses()))
 }
 
 // serverPorts returns the kept server's ports, the first network's first.

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/rackwright/rackwright"
 	"github.com/rackwright/rackwright/cloudinit"
@@ -149,6 +150,21 @@ func TestWhatOthersUseIsNeitherTakenNorDeleted(t *testing.T) {
 			"is attached to port "+port, "still used by port "+port, "a rule of security group "+w.name+"-other")
 		w.wantNoWrites("a refusal")
 	})
+}
+
+func TestCopyOfOurServerIsNoTwin(t *testing.T) {
+	for suffix, later := range map[string]time.Duration{"-restored": 0, "": 2 * time.Hour} {
+		onModel(t, func(t *testing.T, w *world) {
+			w.deploy(w.rancherServer(), workflow.Options{})
+			original := w.servers()[0]
+			time.Sleep(later)
+			w.bootServer(w.name+suffix, object{"metadata": original["metadata"], "tags": original["tags"]})
+			w.writes()
+			wantError(t, w.tryDeploy(w.rancherServer(), workflow.Options{Update: true}), rackwright.ErrConflict, "have the same mark")
+			wantError(t, w.tryRemove(workflow.Options{}), rackwright.ErrConflict, "have the same mark")
+			w.wantNoWrites("a refusal")
+		})
+	}
 }
 
 // Here each create lands twice, as when a dead run's request arrives just

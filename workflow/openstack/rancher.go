@@ -243,7 +243,7 @@ func RemoveRancherServer(ctx context.Context, cloud *Cloud, server RancherServer
 			if err := d.surveyAll(ctx, run); err != nil {
 				return err
 			}
-			return together(d.checkUnused(d.ourAddresses()), d.groups.checkRemovable(ctx, d.groups.ours(), d.serverIDs()))
+			return together(d.checkRemovable(), d.groups.checkRemovable(ctx, d.groups.ours(), d.serverIDs()))
 		}); err != nil {
 			return err
 		}

@@ -41,7 +41,8 @@ func parseRC(data []byte, getenv func(string) string) (settings, error) {
 		return nil, fmt.Errorf("it is larger than %d bytes, so it is not an RC file", maxRCBytes)
 	}
 	rc := rcState{variables: map[string]rcWord{}, getenv: getenv}
-	scanner := rcScanner{text: string(input.Text(data)), lookup: rc.lookup, line: 1}
+	text := strings.ReplaceAll(string(input.Text(data)), "\r", "\n")
+	scanner := rcScanner{text: text, lookup: rc.lookup, line: 1}
 	for !scanner.done() {
 		line := scanner.line
 		words, err := scanner.statement()
@@ -57,7 +58,7 @@ func parseRC(data []byte, getenv func(string) string) (settings, error) {
 		values.setVariable(name, word.text)
 	}
 	if values.get("auth_url") == "" {
-		return nil, errors.New("it does not set OS_AUTH_URL, so it is not an RC file; " + howToGetCredentials)
+		return nil, errors.New("it does not set OS_AUTH_URL, so it is not an RC file; " + howToLogIn)
 	}
 	return values, nil
 }

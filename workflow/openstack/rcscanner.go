@@ -42,7 +42,7 @@ func (s *rcScanner) statement() ([]rcWord, error) {
 		case c == '\n' || c == ';':
 			s.take(1)
 			return words, nil
-		case c == ' ' || c == '\t' || c == '\r':
+		case c == ' ' || c == '\t':
 			s.take(1)
 		case strings.HasPrefix(s.text, "\\\n"):
 			s.take(2)
@@ -63,7 +63,7 @@ func (s *rcScanner) scanWord() error {
 	s.word.Reset()
 	s.computed = false
 	quoted := false
-	for !s.done() && (quoted || !strings.ContainsRune(" \t\r\n;", rune(s.text[0]))) {
+	for !s.done() && (quoted || !strings.ContainsRune(" \t\n;", rune(s.text[0]))) {
 		var err error
 		switch c := s.take(1); {
 		case c == `"`:

@@ -119,7 +119,7 @@ func (s settings) readLogin(config *Config, problems *input.Problems) {
 			s.readUser(config)
 		}
 		if config.ApplicationCredentialID == "" && config.ApplicationCredentialName == "" {
-			problems.Addf("application_credential_id", "is not set (OS_APPLICATION_CREDENTIAL_ID); %s", howToGetCredentials)
+			problems.Addf("application_credential_id", "is not set (OS_APPLICATION_CREDENTIAL_ID); %s", howToLogIn)
 		}
 		return
 	case "token":

@@ -18,7 +18,10 @@ import (
 type sweepScenario func(*world) func(context.Context) error
 
 func sweepDeployRancher(w *world) func(context.Context) error {
-	spec := w.rancherServer()
+	return sweepRancherServer(w.rancherServer(), w)
+}
+
+func sweepRancherServer(spec openstack.RancherServer, w *world) func(context.Context) error {
 	return func(ctx context.Context) error {
 		result, err := openstack.DeployRancherServer(ctx, w.cloud(), spec, workflow.Options{})
 		if err == nil {
@@ -116,6 +119,23 @@ func TestSweepModel(t *testing.T) {
 			}})
 		})
 	}
+}
+
+// TestSweepFirstLogin disturbs the requests to Rancher instead.
+func TestSweepFirstLogin(t *testing.T) {
+	t.Parallel()
+	sweep.Run(t, sweep.Scenario{Setup: func(t *testing.T) sweep.World {
+		w := newWorld(t, modelBackend(t))
+		spec := w.rancherServer()
+		return sweep.World{
+			Systems: map[string]sweep.System{"rancher": spec.Client.Transport.HTTPClient.Transport.(*fake.Server)},
+			Run:     sweepRancherServer(spec, w),
+			State: func() []string {
+				server := w.guest(w.servers()[0].id()).rancher
+				return append(w.state(), server.Password().Reveal(), server.Setting("server-url"))
+			},
+		}
+	}})
 }
 
 // TestLabSweep runs the cases that the lab has time for, since one that boots a
