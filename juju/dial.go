@@ -199,7 +199,11 @@ func (d *dialer) upgrade(ctx context.Context, address, path string) dialResult {
 
 func dialFault(response *http.Response, err error) *fault {
 	if detail, ok := errors.AsType[*rackwright.Error](err); ok { // from a tunnel
-		return &fault{kind: detail.Kind, message: detail.Error(), passing: errors.Is(detail, rackwright.ErrUnavailable)}
+		// A missing pod must not read as a missing model.
+		if errors.Is(detail, rackwright.ErrUnavailable) || errors.Is(detail, rackwright.ErrNotFound) {
+			return &fault{kind: rackwright.ErrUnavailable, message: detail.Error(), passing: true}
+		}
+		return &fault{kind: detail.Kind, message: detail.Error()}
 	}
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return &fault{kind: rackwright.ErrInvalid, message: fmt.Sprintf(

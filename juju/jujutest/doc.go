@@ -10,4 +10,6 @@
 // It keeps a real controller's awkward ways. Its certificate names no address,
 // the addresses that it reports are unreachable, replies overtake each other,
 // many errors have no code, and unknown keys in a request are ignored.
+//
+// [NewKubeServer] puts the fake inside a fake Kubernetes cluster.
 package jujutest

@@ -3,11 +3,8 @@ package jujutest
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"encoding/json"
 	"fmt"
-	"io"
-	"log"
 	"net"
 	"net/http"
 	"sync"
@@ -66,8 +63,7 @@ type Server struct {
 	config   Config
 	injector fake.Injector
 	tasks    *fake.Server // for its background work only
-	listener net.Listener
-	http     *http.Server
+	front    *front
 
 	mu       sync.Mutex
 	world    *world
@@ -84,26 +80,15 @@ func NewServer(config Config) *Server {
 		UUID: controllerUUID, config: config, tasks: fake.NewServer(nil, nil), world: newWorld(config),
 		sockets: map[*socket]bool{}, handlers: map[string]Handler{},
 	}
-	if config.InMemory {
-		s.listener, s.URL = newPipeListener(), "https://juju.invalid:17070"
-	} else {
-		var err error
-		if s.listener, err = new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0"); err != nil {
-			panic(fmt.Sprintf("jujutest: cannot listen on loopback: %v", err))
-		}
-		s.URL = "https://" + s.listener.Addr().String()
-	}
-	var certificate tls.Certificate
-	certificate, s.CACert = fake.NewCertificate("localhost", "juju-apiserver", "juju-mongodb", "anything")
-	secure := tls.NewListener(s.listener, &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12})
-	s.http = &http.Server{Handler: http.HandlerFunc(s.upgrade), ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
-	s.tasks.Go(func(context.Context) { _ = s.http.Serve(secure) })
+	s.front = newFront(config.InMemory, "juju.invalid:17070")
+	s.URL = s.front.url
+	s.CACert = s.front.serve(s.tasks, http.HandlerFunc(s.upgrade), "localhost", "juju-apiserver", "juju-mongodb", "anything")
 	return s
 }
 
 // Close stops the fake and all its background work.
 func (s *Server) Close() {
-	_ = s.http.Close()
+	_ = s.front.http.Close()
 	s.tasks.Close()
 }
 
@@ -130,10 +115,7 @@ func (s *Server) ClientConfig() juju.Config {
 
 // Dial connects to the fake, whatever the address. It suits [juju.Config.Dialer].
 func (s *Server) Dial(ctx context.Context, _, _ string) (net.Conn, error) {
-	if pipes, ok := s.listener.(*pipeListener); ok {
-		return pipes.dial(ctx)
-	}
-	return new(net.Dialer).DialContext(ctx, "tcp", s.listener.Addr().String())
+	return s.front.dial(ctx)
 }
 
 // Inject adds a fault. Where several would strike, the earliest added does.

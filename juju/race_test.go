@@ -1,0 +1,5 @@
+//go:build race
+
+package juju_test
+
+const raceEnabled = true
