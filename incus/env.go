@@ -67,7 +67,7 @@ type remote struct {
 
 func loadRemote(name string) (Config, error) {
 	userDir := cliDir()
-	remotes := map[string]remote{"local": {Addr: "unix://"}}
+	remotes := map[string]remote{}
 	var defaultName string
 	for _, dir := range []string{cmp.Or(env("INCUS_GLOBAL_CONF"), "/etc/incus"), userDir} {
 		file, err := readCLIFile(dir)
@@ -80,6 +80,7 @@ func loadRemote(name string) (Config, error) {
 			remotes[key] = r
 		}
 	}
+	remotes["local"] = remote{Addr: "unix://", Project: remotes["local"].Project} // only its project can be changed
 	name = cmp.Or(name, defaultName, "local")
 	r, found := remotes[name]
 	if !found {
@@ -113,7 +114,9 @@ func readCLIFile(dir string) (file cliFile, _ error) {
 		err = yamldoc.Unmarshal(data, &file)
 	}
 	if err != nil {
-		return file, fmt.Errorf("%s: %w", path, err)
+		var problems input.Problems
+		problems.Add(path, err)
+		return file, problems.Err("", "")
 	}
 	return file, nil
 }

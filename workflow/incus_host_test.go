@@ -2,15 +2,25 @@ package workflow_test
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/rackwright/rackwright"
 	"github.com/rackwright/rackwright/cloudinit"
 	"github.com/rackwright/rackwright/incus"
+	"github.com/rackwright/rackwright/incus/incustest"
+	"github.com/rackwright/rackwright/rancher"
+	"github.com/rackwright/rackwright/rancher/ranchertest"
 	"github.com/rackwright/rackwright/workflow"
 )
 
@@ -82,4 +92,167 @@ func incusInstanceOnBridge(t *testing.T, w *incusWorld) {
 	incusOK(t, err)
 	_, err = client.Instances.Get(t.Context(), "web1")
 	incusWantError(t, err, rackwright.ErrNotFound)
+}
+
+// incusWithBridge runs a test on a fake that has the bridge br0.
+func incusWithBridge(t *testing.T, config incustest.Config, test func(*testing.T, *incusWorld, workflow.Machine)) {
+	incusInBubble(t, config, func(t *testing.T, w *incusWorld) {
+		w.fake.AddBridge("br0", incusConfig("ipv4.address=10.5.0.1/24"))
+		test(t, w, incusMachine(w.client(t), "br0"))
+	})
+}
+
+func TestIncusInstanceRefusals(t *testing.T) {
+	for text, change := range map[string]func(*workflow.IncusInstance){
+		"Client: is required":      func(h *workflow.IncusInstance) { h.Client = nil },
+		`no image "ghost"`:         func(h *workflow.IncusInstance) { h.Image.Alias = "ghost" },
+		`set Alias to "debian/12"`: func(h *workflow.IncusInstance) { h.Image.Alias = "images:debian/12" },
+		"not a virtual-machine":    func(h *workflow.IncusInstance) { h.Type = incus.VirtualMachine },
+		`no cluster member "m9"`:   func(h *workflow.IncusInstance) { h.Member = "m9" },
+		`no profile "ghost"`:       func(h *workflow.IncusInstance) { h.Profiles = []string{"default", "ghost"} },
+		"no root disk":             func(h *workflow.IncusInstance) { h.Profiles = []string{} },
+		"would have no NIC":        func(h *workflow.IncusInstance) { h.Network = "" },
+		`"br9" of NIC eth0`:        func(h *workflow.IncusInstance) { h.Network = "br9" },
+		`no project "ghost"`:       func(h *workflow.IncusInstance) { h.Client = h.Client.WithProject("ghost") },
+		"machine's or node's":      func(h *workflow.IncusInstance) { h.Config = incusConfig("cloud-init.user-data=x") },
+		"also set by Cores":        func(h *workflow.IncusInstance) { h.Cores, h.Config = 2, incusConfig("limits.cpu=4") },
+	} {
+		incusWithBridge(t, incustest.Config{}, func(t *testing.T, w *incusWorld, machine workflow.Machine) {
+			_, err := workflow.DeployMachine(t.Context(), incusWithHost(machine, change), workflow.Options{})
+			incusWantError(t, err, rackwright.ErrInvalid, text)
+			w.wantNoWrites(t)
+		})
+	}
+}
+
+func TestIncusInstanceLeavesOthersAlone(t *testing.T) {
+	incusWithBridge(t, incustest.Config{}, func(t *testing.T, w *incusWorld, machine workflow.Machine) {
+		client := w.client(t)
+		spec := incus.InstanceSpec{Name: "web1", Image: incus.ImageSource{Alias: "busybox"}, Start: true, Devices: map[string]incus.Device{"eth0": {"type": "nic", "network": "br0"}}}
+		_, err := client.Instances.Create(t.Context(), spec, incus.WaitOptions{})
+		incusOK(t, err)
+		time.Sleep(time.Second)
+		untouched := func(machine workflow.Machine, options workflow.Options, text string) {
+			t.Helper()
+			w.ClearRequests()
+			_, err := workflow.DeployMachine(t.Context(), machine, options)
+			incusWantError(t, err, rackwright.ErrConflict, text)
+			_, err = workflow.ReleaseMachine(t.Context(), machine, options)
+			incusOK(t, err)
+			w.wantNoWrites(t)
+		}
+		untouched(machine, workflow.Options{}, "Options.Adopt")
+
+		sized := incusWithHost(machine, func(h *workflow.IncusInstance) { h.Cores, h.MemoryMiB = 2, 512 })
+		_, err = workflow.DeployMachine(t.Context(), sized, workflow.Options{Adopt: true, Update: true})
+		incusOK(t, err)
+		if read, err := workflow.ReadMachine(t.Context(), sized); err != nil || read.Health != workflow.Healthy {
+			t.Errorf("adopted: %+v, %v", read, err)
+		}
+		other := machine
+		other.Scope = "green"
+		untouched(other, workflow.Options{Adopt: true}, `belongs to "machine web1"`)
+
+		incusOK(t, client.Instances.Update(t.Context(), "web1", incus.Change{Set: incusConfig("user.rackwright.mark=rw2-anything")}))
+		w.ClearRequests()
+		_, err = workflow.DeployMachine(t.Context(), machine, workflow.Options{Adopt: true})
+		incusWantError(t, err, rackwright.ErrUnsupported, "newer version")
+		_, err = workflow.ReleaseMachine(t.Context(), machine, workflow.Options{})
+		incusWantError(t, err, rackwright.ErrUnsupported, "newer version")
+		w.wantNoWrites(t)
+	})
+}
+
+func TestIncusInstanceThatFailsToStart(t *testing.T) {
+	for policy, left := range map[workflow.FailurePolicy]workflow.Health{workflow.KeepIfResumable: workflow.Incomplete, workflow.Undo: workflow.Gone} {
+		incusWithBridge(t, incustest.Config{}, func(t *testing.T, w *incusWorld, machine workflow.Machine) {
+			w.fake.FailNextStart("no KVM")
+			_, err := workflow.DeployMachine(t.Context(), machine, workflow.Options{OnFailure: policy})
+			failure := incusWantError(t, err, rackwright.ErrFailed, "start instance web1", "no KVM")
+			if read, _ := workflow.ReadMachine(t.Context(), machine); read.Health != left || failure.Partial() != (left != workflow.Gone) {
+				t.Errorf("%q left it %s: %v", policy, read.Health, err)
+			}
+		})
+	}
+}
+
+func TestIncusInstanceIsReplacedForANewImageOrUserData(t *testing.T) {
+	incusWithBridge(t, incustest.Config{}, func(t *testing.T, _ *incusWorld, machine workflow.Machine) {
+		_, err := workflow.DeployMachine(t.Context(), machine, workflow.Options{})
+		incusOK(t, err)
+		machine.UserData = cloudinit.YAML("packages: [caddy]")
+		changed := incusWithHost(machine, func(h *workflow.IncusInstance) { h.Image.Alias = "debian/12" })
+		_, err = workflow.DeployMachine(t.Context(), changed, workflow.Options{Update: true})
+		incusWantError(t, err, rackwright.ErrConflict, `Image is "busybox", not "debian/12" (needs replacement)`, "UserData is")
+	})
+}
+
+func TestIncusInstanceIsRemovedWhileStillBeingMade(t *testing.T) {
+	incusWithBridge(t, incustest.Config{OperationTime: time.Minute}, func(t *testing.T, w *incusWorld, machine workflow.Machine) {
+		before := w.fake.State()
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+		defer cancel()
+		_, err := workflow.DeployMachine(ctx, machine, workflow.Options{OnFailure: workflow.Undo})
+		if !incusWantError(t, err, context.DeadlineExceeded, "Unpacking image").Partial() {
+			t.Errorf("the instance is not accounted for: %v", err)
+		}
+		_, err = workflow.ReleaseMachine(t.Context(), machine, workflow.Options{})
+		if incusOK(t, err); !slices.Equal(before, w.fake.State()) {
+			t.Errorf("left %q", w.fake.State())
+		}
+	})
+}
+
+func TestIncusInstanceBootsOnceForConcurrentCalls(t *testing.T) {
+	var boots atomic.Int32
+	config := incustest.Config{OnBoot: func(string, []byte) error { boots.Add(1); return nil }}
+	incusWithBridge(t, config, func(t *testing.T, w *incusWorld, _ workflow.Machine) {
+		var wg sync.WaitGroup
+		var results [2]workflow.MachineResult
+		var errs [2]error
+		for i := range results {
+			wg.Go(func() {
+				results[i], errs[i] = workflow.DeployMachine(t.Context(), incusMachine(w.client(t), "br0"), workflow.Options{})
+			})
+		}
+		wg.Wait()
+		if incusOK(t, errors.Join(errs[:]...)); boots.Load() != 1 || results[0].Host.BootID != results[1].Host.BootID {
+			t.Errorf("%d boots: %+v", boots.Load(), results)
+		}
+	})
+}
+
+func incusNodeWorld(t *testing.T) (*incusWorld, *ranchertest.Server, func() (*rancher.Client, workflow.RKE2Node)) {
+	manager := ranchertest.NewServer(ranchertest.Config{InMemory: true})
+	t.Cleanup(manager.Close)
+	manager.AddCluster(ranchertest.ClusterSpec{Name: "prod"})
+	w := incusFakeWorld(t, incustest.Config{InMemory: true, OnBoot: manager.Boot})
+	w.fake.AddBridge("br0", incusConfig("ipv4.address=10.5.0.1/24"))
+	return w, manager, func() (*rancher.Client, workflow.RKE2Node) {
+		client, err := rancher.New(manager.ClientConfig())
+		incusOK(t, err)
+		return client, workflow.RKE2Node{Cluster: "prod", Name: "node1", Roles: rancher.Etcd | rancher.ControlPlane | rancher.Worker, Host: workflow.IncusInstance{
+			Client: w.client(t), Type: incus.VirtualMachine, Network: "br0",
+			Image: incus.ImageSource{Server: "https://images.example.com", Alias: "debian/12/cloud"},
+		}}
+	}
+}
+
+func TestRKE2NodeOnAnIncusInstance(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w, manager, fresh := incusNodeWorld(t)
+		before := w.fake.State()
+		client, node := fresh()
+		result, err := workflow.DeployRKE2Node(t.Context(), client, node, workflow.Options{})
+		incusOK(t, errors.Join(err, w.fake.BootError("default", "node1")))
+		w.fake.AddGuestInterface("node1", "cni0", netip.MustParsePrefix("10.42.0.1/24"))
+		read, err := workflow.ReadRKE2Node(t.Context(), client, node)
+		if err != nil || result.Health != workflow.Healthy || len(manager.Machines("prod")) != 1 || fmt.Sprint(read.Host.Addresses) != "[10.5.0.2]" {
+			t.Errorf("%+v, %v", read, err)
+		}
+		_, err = workflow.RemoveRKE2Node(t.Context(), client, node, workflow.Options{AllowLastEtcd: true})
+		if incusOK(t, err); !slices.Equal(before, w.fake.State()) {
+			t.Errorf("left %q", w.fake.State())
+		}
+	})
 }

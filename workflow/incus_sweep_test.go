@@ -2,6 +2,7 @@ package workflow_test
 
 import (
 	"context"
+	"fmt"
 	"testing"
 
 	"github.com/rackwright/rackwright/incus"
@@ -82,4 +83,19 @@ func TestSweepIncusInstance(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) { sweep.Run(t, scenario) })
 	}
+}
+
+func TestSweepRKE2NodeOnIncus(t *testing.T) {
+	sweep.Run(t, sweep.Scenario{Setup: func(t *testing.T) sweep.World {
+		w, manager, fresh := incusNodeWorld(t)
+		return sweep.World{
+			Systems: map[string]sweep.System{"incus": w.fake},
+			State:   func() []string { return append(w.fake.State(), fmt.Sprint(len(manager.Machines("prod")), " nodes")) },
+			Run: func(ctx context.Context) error {
+				client, node := fresh()
+				_, err := workflow.DeployRKE2Node(ctx, client, node, workflow.Options{})
+				return err
+			},
+		}
+	}})
 }

@@ -40,7 +40,7 @@ func (s *Server) begin(c call, on *member, description string, subject *instance
 		op.resources["instances"] = []string{subject.url()}
 	}
 	accepted := op.accepted(on != c.via)
-	if subject != nil && description == creatingInstance {
+	if description == creatingInstance && c.project.instances[subject.Name] == subject {
 		op.metadata = object{"create_instance_from_image_unpack_progress": "Unpacking image: 50%"}
 	}
 	s.front.After(s.config.OperationTime, func() {
