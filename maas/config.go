@@ -55,7 +55,7 @@ func readCA(pathOrPEM string) (string, error) {
 	if pathOrPEM == "" || strings.Contains(pathOrPEM, "-----BEGIN") {
 		return pathOrPEM, nil
 	}
-	file, err := os.Open(pathOrPEM)
+	file, err := os.Open(pathOrPEM) //nolint:gosec // the user names the file
 	if err != nil {
 		return "", err
 	}

@@ -41,7 +41,7 @@ func TestNewGivesTheFix(t *testing.T) {
 
 func TestNewAcceptsUnambiguousForms(t *testing.T) {
 	for given, want := range map[string]string{
-		" \"HTTP://Host:5240/MAAS/\"\r\n":               "http://host:5240/MAAS",
+		"\t\"HTTP://Host:5240/MAAS/\"\r\n":              "http://host:5240/MAAS",
 		"http://host:5240":                              "http://host:5240/MAAS",
 		"http://host:5240/maas/":                        "http://host:5240/MAAS",
 		"http://host:5240/MAAS/api/2.0/":                "http://host:5240/MAAS",

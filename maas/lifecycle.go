@@ -129,15 +129,13 @@ func (s *MachineService) comment(ctx context.Context, verb, systemID, op, commen
 	return s.record(ctx, action(verb, systemID, op).with(params{}.text("comment", comment)))
 }
 
-var annotationKey = regexp.MustCompile(`^[\pL\pN_.-]{1,255}$`)
-
 // SetAnnotations merges annotations into those of a machine that the caller
 // owns. An empty value deletes its key. Releasing the machine clears them all.
 func (s *MachineService) SetAnnotations(ctx context.Context, systemID string, annotations map[string]string) (Machine, error) {
 	var problems input.Problems
 	p := params{}
 	for _, key := range slices.Sorted(maps.Keys(annotations)) {
-		if !annotationKey.MatchString(key) {
+		if !isName(key, "_.-") {
 			problems.Addf("annotations", `%q is not a valid key; use letters, digits, "_", "." and "-"`, key)
 		} else if key == "op" || strings.HasPrefix(key, "oauth_") {
 			problems.Addf("annotations", "the key %q is reserved by the API; choose another", key)

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/rackwright/rackwright"
@@ -27,6 +28,8 @@ type MachineService struct {
 	statusPoll     *wait.Poller[*statusWatch, sighting]
 	userDataPoll   *wait.Poller[*userDataWatch, []Event]
 	userDataChecks share.Batch[string, bootReport]
+	// lacksNotStatus is set for a MAAS before 3.3, whose polls return busy machines too.
+	lacksNotStatus atomic.Bool
 }
 
 func newMachineService(client *Client, interval time.Duration) *MachineService {
@@ -45,7 +48,8 @@ type MachineFilter struct {
 	Hostnames []string
 	MACs      []string
 
-	Statuses    []Status
+	Statuses []Status
+	// NotStatuses needs MAAS 3.3 or later.
 	NotStatuses []Status
 	// Tags must all be on the machine, and NotTags must not.
 	Tags    []string

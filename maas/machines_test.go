@@ -25,8 +25,8 @@ func TestListFilters(t *testing.T) {
 		} {
 			equal(t, hostnames(must(all(s.machines().List(t.Context(), c.filter)))), c.want)
 		}
-		for machine := range s.machines().List(t.Context(), maas.MachineFilter{}) {
-			equal(t, machine.Hostname, "a")
+		for machine, err := range s.machines().List(t.Context(), maas.MachineFilter{}) {
+			equal(t, must(machine, err).Hostname, "a")
 			break
 		}
 	})

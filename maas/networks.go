@@ -31,7 +31,7 @@ type FabricSpec struct {
 
 // Validate reports all that is wrong with the spec, without I/O.
 func (s FabricSpec) Validate() error {
-	if !tagName.MatchString(s.Name) {
+	if !isName(s.Name, "_-") {
 		return invalid("check fabric", `%q is not a fabric name; use letters, digits, "_" and "-"`, s.Name)
 	}
 	return nil

@@ -47,7 +47,7 @@ func TestStatuses(t *testing.T) {
 	equal(t, failed, []int{2, 8, 11, 13, 15, 18, 20, 22})
 	equal(t, maas.Status(23).String(), "status 23")
 	equal(t, must(maas.ParseStatus(" FAILED-releasing\n")), 13)
-	wantError(t, errOf(maas.ParseStatus("deployd")), rackwright.ErrInvalid, `did you mean "deployed"`)
+	wantError(t, errOf(maas.ParseStatus("deploied")), rackwright.ErrInvalid, `did you mean "deployed"`)
 }
 
 func TestXPathSlipsAreNamed(t *testing.T) {

@@ -53,16 +53,33 @@ func (s *MachineService) pollStatuses(ctx context.Context, watches []*statusWatc
 
 func (s *MachineService) pollPhase(ctx context.Context, phase *phase, watches []*statusWatch, seen map[*statusWatch]sighting) {
 	waiting, ids := bySystemID(watches)
-	for machine, err := range s.List(ctx, MachineFilter{SystemIDs: ids, NotStatuses: phase.busy}) {
+	filter := MachineFilter{SystemIDs: ids}
+	if !s.lacksNotStatus.Load() {
+		filter.NotStatuses = phase.busy
+	}
+	for machine, err := range s.List(ctx, filter) {
+		if filter.NotStatuses != nil && refusesField(err, "not_status") {
+			s.lacksNotStatus.Store(true)
+			s.pollPhase(ctx, phase, watches, seen)
+			return
+		}
 		if err != nil {
 			failAll(waiting, err, seen)
 			return
+		}
+		if slices.Contains(phase.busy, machine.Status) {
+			continue
 		}
 		for _, w := range waiting[machine.SystemID] {
 			seen[w] = sighting{machine: &machine}
 		}
 		delete(waiting, machine.SystemID)
 	}
+}
+
+func refusesField(err error, field string) bool {
+	detail, ok := errors.AsType[*rackwright.Error](err)
+	return ok && slices.ContainsFunc(detail.Fields, func(f rackwright.FieldError) bool { return f.Field == field })
 }
 
 // dueForRollCall picks new watches, or all once one is overdue, so that they fall into step.

@@ -29,7 +29,7 @@ type replayer struct {
 }
 
 func TestFakeAnswersLikeTheRecordings(t *testing.T) {
-	onSite(t, maastest.Config{Series: []string{"focal", "jammy"}}, func(t *testing.T, s site) {
+	onSite(t, maastest.Config{Series: []string{"focal", "jammy"}}, func(_ *testing.T, s site) {
 		p := &replayer{site: s, ids: map[string]string{}}
 		p.seed()
 		for _, r := range recordings() {
@@ -117,7 +117,8 @@ func (p *replayer) send(r recording) (reply recording) {
 	request := must(http.NewRequestWithContext(p.t.Context(), r.Request.Method, "http://maas.test"+path+"?"+r.Request.Query.Encode(), strings.NewReader(form)))
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	request.Header.Set("Authorization", p.authorization(r))
-	response := must(p.ClientConfig().Transport.HTTPClient.Do(request))
+	response, err := p.ClientConfig().Transport.HTTPClient.Do(request)
+	wantError(p.t, err, nil)
 	defer response.Body.Close()
 	reply.Response.Status, reply.Response.Body = response.StatusCode, must(io.ReadAll(response.Body))
 	reply.Response.Headers = map[string]string{"Content-Type": response.Header.Get("Content-Type")}
@@ -158,7 +159,7 @@ func (p *replayer) compare(want, got recording) {
 
 // compareText looks at how a message begins, which is what a client can go by.
 func (p *replayer) compareText(want recording, got string) {
-	text := string(must(io.ReadAll(want.reply().Body)))
+	text := want.text()
 	if start := text[:min(len(text), 22)]; !strings.HasPrefix(text, "<") && !strings.HasPrefix(got, start) {
 		p.t.Errorf("%s: got %q, want %q", want.name, got, text)
 	}

@@ -54,12 +54,16 @@ func recorded(number int) recording {
 
 func (r recording) isJSON() bool { return strings.Contains(r.Response.Headers["Content-Type"], "json") }
 
-func (r recording) reply() *http.Response {
+func (r recording) text() string {
 	body := string(r.Response.Body)
 	if !r.isJSON() {
 		must(0, json.Unmarshal(r.Response.Body, &body))
 	}
-	response := &http.Response{StatusCode: r.Response.Status, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(body))}
+	return body
+}
+
+func (r recording) reply() *http.Response {
+	response := &http.Response{StatusCode: r.Response.Status, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(r.text()))}
 	for name, value := range r.Response.Headers {
 		response.Header.Set(name, value)
 	}

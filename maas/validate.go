@@ -4,15 +4,21 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/rackwright/rackwright/internal/input"
 )
 
-var (
-	hostnameLabel = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?$`)
-	tagName       = regexp.MustCompile(`^[\pL\pN_-]{1,256}$`)
-)
+var hostnameLabel = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?$`)
+
+// isName reports whether text is up to 255 letters, digits and the given
+// punctuation. A regular expression for this would take megabytes of heap.
+func isName(text, punctuation string) bool {
+	return text != "" && utf8.RuneCountInString(text) <= 255 && !strings.ContainsFunc(text, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsNumber(r) && !strings.ContainsRune(punctuation, r)
+	})
+}
 
 // checkHostname accepts an empty name, for which MAAS makes one up.
 func checkHostname(problems *input.Problems, name string) {
@@ -24,7 +30,7 @@ func checkHostname(problems *input.Problems, name string) {
 // checkTags matters for filters too, where MAAS splits a name at commas and spaces.
 func checkTags(problems *input.Problems, field string, names ...string) {
 	for _, name := range names {
-		if !tagName.MatchString(name) {
+		if !isName(name, "_-") {
 			problems.Addf(field, `%q is not a tag name; give each tag by itself, in letters, digits, "_" and "-"`, name)
 		}
 	}

@@ -29,6 +29,13 @@ type phase struct {
 	done, aborted Status
 }
 
+func (p *phase) pending(latestEvent string) string {
+	if latestEvent == "" {
+		return p.doing
+	}
+	return p.doing + "; latest event: " + latestEvent
+}
+
 var (
 	deploying = &phase{
 		goal: "Deployed", doing: "MAAS is deploying it", done: StatusDeployed, aborted: StatusAllocated,
@@ -82,7 +89,7 @@ func (s *MachineService) await(ctx context.Context, systemID string, phase *phas
 	var machine Machine
 	err := s.statusPoll.Wait(ctx, &statusWatch{systemID: systemID, phase: phase}, goal, func(seen sighting) (wait.State, error) {
 		if seen.machine == nil {
-			return wait.Pending(strings.TrimSuffix(phase.doing+"; latest event: "+seen.latestEvent, "; latest event: ")), seen.err
+			return wait.Pending(phase.pending(seen.latestEvent)), seen.err
 		}
 		if machine = *seen.machine; !machine.Status.known() {
 			return wait.Pending(fmt.Sprintf("it is in the unknown %v", machine.Status)), nil
@@ -97,7 +104,7 @@ func (s *MachineService) await(ctx context.Context, systemID string, phase *phas
 
 // checkWatchable keeps one waiter's bad id from spoiling the poll for all.
 func checkWatchable(systemID, op string) error {
-	if !annotationKey.MatchString(systemID) {
+	if !isName(systemID, "_-") {
 		return invalid(op, "%q is not a system id", systemID)
 	}
 	return nil

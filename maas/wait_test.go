@@ -139,6 +139,15 @@ func TestWaitSitsThroughAnUnknownStatus(t *testing.T) {
 	equal(t, must(client.Machines.WaitDeployed(t.Context(), "a", maas.WaitOptions{})).Status, maas.StatusDeployed)
 }
 
+func TestWaitOnAMAASWithoutNotStatus(t *testing.T) {
+	onSite(t, maastest.Config{}, func(t *testing.T, s site) {
+		usesIt := func(r maastest.Request) bool { return r.Query.Has("not_status") }
+		s.Inject(maastest.Fault{Match: usesIt, Times: -1, Status: 400, Body: `{"not_status": ["No such constraint."]}`})
+		equal(t, must(s.machines().WaitDeployed(t.Context(), s.deploying(maastest.MachineSpec{}), maas.WaitOptions{})).Status, maas.StatusDeployed)
+		equal(t, s.count(usesIt), 1)
+	})
+}
+
 func TestWaitsShareOnePoll(t *testing.T) {
 	for _, c := range []struct{ machines, mostRequests int }{{200, 70}, {1000, 150}} {
 		onSite(t, maastest.Config{}, func(t *testing.T, s site) {

@@ -63,14 +63,14 @@ func TestWhichWritesAreResent(t *testing.T) {
 		kind     error
 		attempts int
 	}{
-		"power action running": {httpmock.ResponderFromResponse(recorded(65).reply()).Then(httpmock.NewStringResponder(200, `{"system_id":"a"}`)), nil, 2},
+		"power action running": {httpmock.NewStringResponder(503, recorded(65).text()).Then(httpmock.NewStringResponder(200, `{"system_id":"a"}`)), nil, 2},
 		"wrong state":          {httpmock.NewStringResponder(409, "Can't deploy"), rackwright.ErrConflict, 1},
 		"no address left":      {httpmock.NewStringResponder(503, "a: Unable to allocate static IP due to address exhaustion."), rackwright.ErrConflict, 1},
 		"proxy's 503":          {httpmock.NewStringResponder(503, "upstream reset"), rackwright.ErrOutcomeUnknown, 1},
 		"rack timeout":         {httpmock.NewStringResponder(504, ""), rackwright.ErrOutcomeUnknown, 1},
 		"server error":         {httpmock.NewStringResponder(500, "oops"), rackwright.ErrOutcomeUnknown, 1},
 		"lost reply":           {httpmock.NewErrorResponder(io.ErrUnexpectedEOF), rackwright.ErrOutcomeUnknown, 1},
-		"replayed by a proxy":  {httpmock.ResponderFromResponse(recorded(136).reply()), rackwright.ErrOutcomeUnknown, 1},
+		"replayed by a proxy":  {httpmock.NewStringResponder(401, recorded(136).text()), rackwright.ErrOutcomeUnknown, 1},
 		"not a machine":        {httpmock.NewStringResponder(200, "{}"), rackwright.ErrOutcomeUnknown, 1},
 		"proxy's 404":          {httpmock.NewStringResponder(404, "404 page not found"), rackwright.ErrInvalid, 1},
 		"redirect to TLS":      {httpmock.NewStringResponder(301, "").HeaderSet(http.Header{"Location": {"https://maas.test:5443/MAAS/"}}), rackwright.ErrInvalid, 1},

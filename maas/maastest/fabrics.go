@@ -62,7 +62,7 @@ func (r *region) listFabrics(*call) (any, error) { return mapSlice(r.fabrics, (*
 
 func (r *region) createFabric(c *call) (any, error) {
 	if find(r.fabrics, func(f *fabric) bool { return f.name == c.form.Get("name") }) != nil {
-		return nil, fieldErrors{}.add("name", "Fabric with this Name already exists.")
+		return nil, badField("name", "Fabric with this Name already exists.")
 	}
 	return r.addFabric(c.form.Get("name"), c.form.Get("class_type")).wire(), nil
 }
@@ -84,9 +84,9 @@ func (*region) readVLAN(_ *call, v *vlan) (any, error)    { return v.wire(), nil
 func (r *region) createVLAN(c *call, f *fabric) (any, error) {
 	vid := number(c.form.Get("vid"))
 	if f.vlan(c.form.Get("vid")) != nil {
-		return nil, fieldErrors{}.add("__all__", "A VLAN with the specified VID already exists in the destination fabric.")
+		return nil, badField("__all__", "A VLAN with the specified VID already exists in the destination fabric.")
 	} else if vid < 1 || vid > 4094 {
-		return nil, fieldErrors{}.add("vid", "VID must be between 0 and 4094.")
+		return nil, badField("vid", "VID must be between 0 and 4094.")
 	}
 	v := &vlan{id: r.nextID("vlan"), vid: vid, mtu: 1500, fabric: f}
 	f.vlans = append(f.vlans, v)
@@ -100,7 +100,7 @@ func (r *region) updateVLAN(c *call, v *vlan) (any, error) {
 	}
 	hasRange := slices.ContainsFunc(r.ipRanges, func(i *ipRange) bool { return i.kind == "dynamic" && i.subnet.vlan == v })
 	if dhcp && !v.dhcp && (cmp.Or(c.form.Get("primary_rack"), v.rack) == "" || !hasRange) {
-		return nil, fieldErrors{}.add("dhcp_on", "dhcp can only be turned on when a primary rack controller and a dynamic IP range are set.")
+		return nil, badField("dhcp_on", "dhcp can only be turned on when a primary rack controller and a dynamic IP range are set.")
 	}
 	v.dhcp, v.mtu = dhcp, cmp.Or(number(c.form.Get("mtu")), v.mtu)
 	assign(c.form, map[string]*string{"name": &v.name, "space": &v.space, "primary_rack": &v.rack})

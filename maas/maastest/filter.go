@@ -191,8 +191,8 @@ func (r *region) checkConstraints(values url.Values) fieldErrors {
 	check("cpu_count", isNumber, "Invalid CPU count: number required.")
 	check("mem", isNumber, "Invalid memory: number of MiB required.")
 	check("storage", func(text string) bool { _, ok := parseStorage(text); return ok }, `Malformed storage constraint, "%s".`)
-	check("status", isStatus, "Select a valid choice. %s is not one of the available choices.")
-	check("not_status", isStatus, "Select a valid choice. %s is not one of the available choices.")
+	check("status", isStatus, notAChoice)
+	check("not_status", isStatus, notAChoice)
 	return problems
 }
 

@@ -61,22 +61,28 @@ type fieldErrors map[string][]string
 
 func (f fieldErrors) Error() string { return fmt.Sprint(map[string][]string(f)) }
 
-func (f fieldErrors) add(field, format string, args ...any) fieldErrors {
+func (f fieldErrors) add(field, format string, args ...any) {
 	f[field] = append(f[field], fmt.Sprintf(format, args...))
-	return f
 }
 
-func (f fieldErrors) require(form url.Values, fields ...string) fieldErrors {
+const notAChoice = "Select a valid choice. %s is not one of the available choices."
+
+func (f fieldErrors) badChoice(field, value string) { f.add(field, notAChoice, value) }
+
+// required starts a form's errors with those of its missing fields.
+func required(form url.Values, fields ...string) fieldErrors {
+	problems := fieldErrors{}
 	for _, field := range fields {
 		if form.Get(field) == "" {
-			f.add(field, "This field is required.")
+			problems.add(field, "This field is required.")
 		}
 	}
-	return f
+	return problems
 }
 
-func (f fieldErrors) badChoice(field, value string) fieldErrors {
-	return f.add(field, "Select a valid choice. %s is not one of the available choices.", value)
+// badField is the error of a form that has one problem.
+func badField(field, format string, args ...any) error {
+	return fieldErrors{field: {fmt.Sprintf(format, args...)}}
 }
 
 func (s *Server) serve(w http.ResponseWriter, request *http.Request) {

@@ -75,7 +75,7 @@ func (*region) listNICs(_ *call, m *machine) (any, error) { return mapSlice(m.ni
 
 // child reads a new interface's parents from a field, and takes its MAC and VLAN from the first.
 func (m *machine) child(c *call, kind, field string) (*nic, fieldErrors) {
-	problems := fieldErrors{}.require(c.form, field)
+	problems := required(c.form, field)
 	n := &nic{kind: kind, name: c.form.Get("name"), mtu: number(c.form.Get("mtu")), parents: mapSlice(c.form[field], m.nic)}
 	if slices.Contains(n.parents, nil) {
 		problems.badChoice(field, c.form.Get(field))
@@ -157,7 +157,7 @@ func (r *region) createVLANNIC(c *call, m *machine) (any, error) {
 	parent := n.parents[0]
 	switch n.vlan = r.vlanByID(c.form.Get("vlan")); {
 	case n.vlan == nil:
-		return nil, problems.badChoice("vlan", c.form.Get("vlan"))
+		return nil, badField("vlan", notAChoice, c.form.Get("vlan"))
 	case n.vlan.vid == 0 || n.vlan.fabric != parent.vlan.fabric:
 		problems.add("vlan", "A VLAN interface can only belong to a tagged VLAN on the same fabric as its parent interface.")
 	case parent.kind == "vlan" || m.childOf(parent, "bond") != nil:

@@ -14,7 +14,7 @@ import (
 
 func (r *region) commission(c *call, m *machine) (any, error) {
 	if !oneOf(m.status, maas.StatusNew, maas.StatusReady, maas.StatusBroken, maas.StatusFailedCommissioning, maas.StatusFailedTesting) {
-		return nil, fieldErrors{}.add("__all__", "Commission is not available because of the current state of the node.")
+		return nil, badField("__all__", "Commission is not available because of the current state of the node.")
 	}
 	r.startCommissioning(m, c.user)
 	return r.record(m), nil
@@ -28,10 +28,10 @@ func (r *region) deploy(c *call, m *machine) (any, error) {
 	series := cmp.Or(strings.TrimPrefix(asked, "ubuntu/"), r.defaultSeries())
 	if !slices.Contains(r.config.Series, series) {
 		valid := strings.Join(mapSlice(slices.Sorted(slices.Values(r.config.Series)), func(s string) string { return ", 'ubuntu/" + s + "'" }), "")
-		return nil, fieldErrors{}.add("distro_series", "'%s' is not a valid distro_series.  It should be one of: ''%s.", asked, valid)
+		return nil, badField("distro_series", "'%s' is not a valid distro_series.  It should be one of: ''%s.", asked, valid)
 	}
 	if m.layout == "blank" && !isTrue(c.form.Get("ephemeral_deploy")) {
-		return nil, fieldErrors{}.add("storage", "Mount the root '/' filesystem to be able to deploy this node.")
+		return nil, badField("storage", "Mount the root '/' filesystem to be able to deploy this node.")
 	}
 	if m.status == maas.StatusReady {
 		r.acquire(m, c.user, c.form.Get("agent_name"))

@@ -154,7 +154,7 @@ func (l *link) check(c *call, m *machine, n *nic, address netip.Addr) fieldError
 func (*region) unlinkSubnet(c *call, m *machine, n *nic) (any, error) {
 	l := find(n.links, func(l *link) bool { return strconv.Itoa(l.id) == c.form.Get("id") })
 	if l == nil {
-		return nil, fieldErrors{}.badChoice("id", c.form.Get("id"))
+		return nil, badField("id", notAChoice, c.form.Get("id"))
 	}
 	l.giveBack()
 	n.links = without(n.links, l)

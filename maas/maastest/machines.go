@@ -24,7 +24,7 @@ func (r *region) deleteMachine(_ *call, m *machine) (any, error) {
 }
 
 func (r *region) createMachine(c *call) (any, error) {
-	problems := fieldErrors{}.require(c.form, "architecture", "mac_addresses")
+	problems := required(c.form, "architecture", "mac_addresses")
 	r.checkNames(c.form, nil, problems)
 	if architecture := c.form.Get("architecture"); architecture != "" && !isKnownArchitecture(architecture) {
 		problems.add("architecture", "'%s' is not a valid architecture.", architecture)
@@ -99,7 +99,7 @@ func (r *region) setStorageLayout(c *call, m *machine) (any, error) {
 	if m.status != maas.StatusReady {
 		return nil, conflict("Cannot change the storage layout on a machine that is not Ready.")
 	}
-	problems := fieldErrors{}.require(c.form, "storage_layout")
+	problems := required(c.form, "storage_layout")
 	layout := c.form.Get("storage_layout")
 	if !oneOf(layout, "", "flat", "lvm", "bcache", "vmfs6", "vmfs7", "custom", "blank") {
 		problems.badChoice("storage_layout", layout)

@@ -118,13 +118,13 @@ func (r *region) createIPRange(c *call) (any, error) {
 	case i.kind == "dynamic" && c.user != Admin:
 		return nil, errForbidden
 	case !oneOf(i.kind, "dynamic", "reserved"):
-		return nil, fieldErrors{}.badChoice("type", i.kind)
+		return nil, badField("type", notAChoice, i.kind)
 	case i.subnet == nil:
-		return nil, fieldErrors{}.require(c.form, "subnet").add("start_ip", "Enter an address in a known subnet.")
+		return nil, badField("subnet", "This field is required.")
 	case !i.subnet.cidr.Contains(i.end) || i.end.Less(i.start):
-		return nil, fieldErrors{}.add("end_ip", "End IP address must be within subnet: %v.", i.subnet.cidr)
+		return nil, badField("end_ip", "End IP address must be within subnet: %v.", i.subnet.cidr)
 	case slices.ContainsFunc(i.subnet.ranges, func(other *ipRange) bool { return other.contains(i.start) || i.contains(other.start) }):
-		return nil, fieldErrors{}.add("start_ip", "Requested %s range conflicts with an existing range.", i.kind)
+		return nil, badField("start_ip", "Requested %s range conflicts with an existing range.", i.kind)
 	}
 	i.id = r.nextID("ip-range")
 	r.ipRanges, i.subnet.ranges = append(r.ipRanges, i), append(i.subnet.ranges, i)
