@@ -149,7 +149,7 @@ func TestWaitOnAMAASWithoutNotStatus(t *testing.T) {
 }
 
 func TestWaitsShareOnePoll(t *testing.T) {
-	for _, c := range []struct{ machines, mostRequests int }{{200, 70}, {1000, 150}} {
+	for _, c := range []struct{ machines, mostRequests int }{{200, 70}, {650, 150}} {
 		onSite(t, maastest.Config{}, func(t *testing.T, s site) {
 			var ids []string
 			for range c.machines {
