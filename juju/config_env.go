@@ -23,12 +23,18 @@ import (
 func ConfigFromEnv() (Config, error) { return ConfigFromEnvFor("") }
 
 // ConfigFromEnvFor is [ConfigFromEnv] for the CLI's controller of that name.
-// The name outranks JUJU_CONTROLLER_ADDRESSES; if both are given, the variables
-// describe some other controller and are all ignored.
+// If JUJU_CONTROLLER_ADDRESSES is set too, the variables may describe another
+// controller, and count only if the CLI's files list none at all.
 func ConfigFromEnvFor(controller string) (Config, error) {
 	addresses := env("JUJU_CONTROLLER_ADDRESSES")
 	if controller != "" && addresses != "" {
-		return ConfigFromFiles("", controller)
+		config, err := ConfigFromFiles("", controller)
+		if errors.Is(err, errNoControllers) {
+			if config, err = ConfigFromEnv(); err == nil {
+				config.ControllerName = controller
+			}
+		}
+		return config, err
 	}
 	modelsController, model, qualified := strings.Cut(env("JUJU_MODEL"), ":")
 	if !qualified {

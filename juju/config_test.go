@@ -116,6 +116,8 @@ func TestEnvironment(t *testing.T) {
 		TLS: stored.TLS, ConnectTimeout: 90 * time.Second, Model: "web",
 	})
 	equal(t, must(fromEnv(t, "k8s", provider...)), stored)
+	withoutCLI := must(fromEnv(t, "k8s", append(provider, "DATA="+t.TempDir())...))
+	equal(t, []string{withoutCLI.ControllerName, withoutCLI.Username}, []string{"k8s", "bob"})
 
 	metal := must(fromEnv(t, "", "MODEL=metal:db", "PASSWORD=x"))
 	equal(t, []string{metal.ControllerName, metal.Model, metal.Password.Reveal()}, []string{"metal", "db", "x"})

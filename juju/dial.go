@@ -76,7 +76,7 @@ func (c Config) httpClient(options rackwright.TLS) (*http.Client, error) {
 		if err != nil {
 			return nil, err
 		}
-		transport := &http.Transport{TLSClientConfig: tlsConfig, DialContext: c.Dialer, TLSHandshakeTimeout: c.ConnectTimeout}
+		transport := &http.Transport{TLSClientConfig: tlsConfig, DialContext: c.Dialer, TLSHandshakeTimeout: c.ConnectTimeout, IdleConnTimeout: time.Second}
 		if c.Dialer == nil {
 			transport.Proxy = http.ProxyFromEnvironment
 		}
@@ -103,12 +103,7 @@ func (d *dialer) close() {
 	d.cancel()
 	d.mu.Unlock()
 	d.work.Wait()
-	d.dropHandshakes()
-}
-
-// dropHandshakes ends the dials that net/http carries on with after their
-// request was cancelled.
-func (d *dialer) dropHandshakes() {
+	// This also ends the dials that net/http goes on with after their request was cancelled.
 	if d.config.Transport.HTTPClient == nil {
 		for _, client := range d.trust {
 			client.CloseIdleConnections()
