@@ -159,7 +159,7 @@ func loginFault(refusal *remoteError, c call) *fault {
 	case codeDischargeRequired:
 		f.message = needsMacaroon
 	case codeRedirect:
-		f.kind, f.message = redirection(refusal.Info)
+		f.message, f.kind = redirection(refusal.Info)
 	case "unauthorized access":
 		if !strings.Contains(refusal.Message, "permission denied") {
 			f.kind = rackwright.ErrUnauthorized
@@ -175,16 +175,16 @@ func loginFault(refusal *remoteError, c call) *fault {
 
 // redirection explains a login that is sent elsewhere. It is not followed,
 // since the credentials are for this controller alone.
-func redirection(info jsontext.Value) (kind error, message string) {
+func redirection(info jsontext.Value) (message string, kind error) {
 	var target struct {
 		Servers [][]hostPort `json:"servers"`
 		Alias   string       `json:"controller-alias"`
 	}
 	if json.Unmarshal(info, &target, lenient) != nil || len(target.Servers) == 0 {
-		return rackwright.ErrUnsupported, "the model is served by another controller, and credentials never follow a redirect; connect to that controller"
+		return "the model is served by another controller, and credentials never follow a redirect; connect to that controller", rackwright.ErrUnsupported
 	}
-	return rackwright.ErrConflict, fmt.Sprintf("the model has migrated to controller %s; connect to that one",
-		strings.TrimSpace(target.Alias+" at "+strings.Join(joinHostPorts(target.Servers), ", ")))
+	return fmt.Sprintf("the model has migrated to controller %s; connect to that one",
+		strings.TrimSpace(target.Alias+" at "+strings.Join(joinHostPorts(target.Servers), ", "))), rackwright.ErrConflict
 }
 
 func joinHostPorts(servers [][]hostPort) (addresses []string) {

@@ -15,7 +15,7 @@ const (
 	// use. Juju has no label for a cloud, and 3.6 drops a cloud's config.
 	jujuCloudMark = "rackwright:v1"
 	// jujuCredentialPrefix and the model's name make the credential's name.
-	jujuCredentialPrefix = "rackwright-v1-" //nolint:gosec // a name, not a secret
+	jujuCredentialPrefix = "rackwright-v1-"
 	// jujuMarkTag is the key of the model's mark among its resource tags.
 	jujuMarkTag      = "rackwright"
 	jujuResourceTags = "resource-tags"

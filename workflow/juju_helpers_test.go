@@ -27,7 +27,7 @@ func jujuEqual[T any](t *testing.T, got, want T) {
 	}
 }
 
-func jujuFails(t *testing.T, err, kind error, parts ...string) *workflow.Error {
+func jujuFails(t *testing.T, err, kind error, parts ...string) workflow.Error {
 	t.Helper()
 	if !errors.Is(err, kind) {
 		t.Fatalf("got %v, want %v", err, kind)
@@ -37,8 +37,10 @@ func jujuFails(t *testing.T, err, kind error, parts ...string) *workflow.Error {
 			t.Errorf("%q lacks %q", err, part)
 		}
 	}
-	failure, _ := errors.AsType[*workflow.Error](err)
-	return failure
+	if failure, ok := errors.AsType[*workflow.Error](err); ok {
+		return *failure
+	}
+	return workflow.Error{}
 }
 
 func jujuSteps(steps []workflow.Step) (names []string) {
