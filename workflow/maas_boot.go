@@ -35,6 +35,9 @@ func (h *maasHost) boot(ctx context.Context, run *Run, request BootRequest) (Hos
 	}
 	b := &maasBoot{maasHost: h, run: run, request: request, owner: request.Owner}
 	err := b.converge(ctx)
+	if run.options.DryRun {
+		return request.Existing, err
+	}
 	if len(b.holds) == 0 || b.holds[0].taken() {
 		return HostInfo{Health: Gone}, err
 	}
@@ -143,8 +146,9 @@ func (b *maasBoot) allocate(ctx context.Context, step string, selector maas.Sele
 		})
 	})
 	if errors.Is(refusal, rackwright.ErrConflict) {
-		// A concurrent run of this request may have taken, or be taking, the only match.
-		for range 2 {
+		// A concurrent run of this request may be taking the only match for us, or
+		// hold it as another node's duplicate, which it is about to give back.
+		for range readBackPolls {
 			if b.pause(ctx) == nil && b.look(ctx) == nil && b.holdsClaimed() {
 				return machine, errLookAgain
 			}

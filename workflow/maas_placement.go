@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/rackwright/rackwright"
@@ -17,6 +18,8 @@ type placement struct {
 	zones    map[string]int
 	machines map[capacityKey]*seat
 	vmHosts  map[capacityKey]maas.VMHost
+	// listed holds the candidates by selector, which pools often share.
+	listed map[capacityKey]maas.Candidates
 }
 
 type capacityKey struct{ server, id string }
@@ -37,7 +40,7 @@ type seat struct {
 }
 
 func newPlacement() *placement {
-	return &placement{machines: map[capacityKey]*seat{}, vmHosts: map[capacityKey]maas.VMHost{}}
+	return &placement{machines: map[capacityKey]*seat{}, vmHosts: map[capacityKey]maas.VMHost{}, listed: map[capacityKey]maas.Candidates{}}
 }
 
 func newMachinePool(server string, candidates maas.Candidates, zones map[string]int) *machinePool {
@@ -93,11 +96,22 @@ func (p *placement) assign(s *seat, candidate maas.Candidate) {
 	s.node.request.preferred = candidate.SystemID
 }
 
+func (p *placement) candidates(ctx context.Context, m MAASMachine) (candidates maas.Candidates, err error) {
+	key := capacityKey{fmt.Sprintf("%p", m.Client), m.Select.String()} // another key may see other machines
+	if candidates, listed := p.listed[key]; listed {
+		return candidates, nil
+	}
+	if candidates, err = m.Client.Machines.Candidates(ctx, m.Select); err == nil {
+		p.listed[key] = candidates
+	}
+	return candidates, err
+}
+
 func (m MAASMachine) place(ctx context.Context, p *placement, nodes []*hosting) error {
 	if _, err := m.Client.WhoAmI(ctx); err != nil {
 		return err
 	}
-	candidates, err := m.Client.Machines.Candidates(ctx, m.Select)
+	candidates, err := p.candidates(ctx, m)
 	if err != nil {
 		return err
 	}

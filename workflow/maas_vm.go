@@ -19,7 +19,7 @@ import (
 type MAASVM struct {
 	Client *maas.Client
 	// VMHost is a VM host's name or id. If it is empty, the host with the most
-	// free memory that fits is used, in Spec.Zone if that is set.
+	// free memory that fits is used, from those in Spec.Zone if there are any.
 	VMHost string
 	// Spec gives the size. Its Hostname stays empty: the VM takes the name of
 	// the machine or node.
@@ -96,11 +96,12 @@ func (v MAASVM) vmHosts(ctx context.Context) ([]maas.VMHost, error) {
 		return []maas.VMHost{host}, err
 	}
 	hosts, err := gather(v.Client.VMHosts.List(ctx))
-	if zone := input.Value(v.Spec.Zone); zone != "" {
-		hosts = slices.DeleteFunc(hosts, func(host maas.VMHost) bool { return host.Zone.Name != zone })
+	elsewhere := func(host maas.VMHost) bool { return host.Zone.Name != input.Value(v.Spec.Zone) }
+	if inZone := slices.DeleteFunc(slices.Clone(hosts), elsewhere); len(inZone) > 0 {
+		hosts = inZone
 	}
 	if err == nil && len(hosts) == 0 {
-		err = errorf(rackwright.ErrNotFound, "MAAS has no VM host, or none in Spec.Zone; add one, name one in VMHost, or use a MAASMachine")
+		err = errorf(rackwright.ErrNotFound, "MAAS has no VM host; add one, or use a MAASMachine")
 	}
 	return hosts, err
 }

@@ -105,11 +105,7 @@ func (n RKE2Node) checkTemplate(problems *input.Problems) {
 	problems.Add("", rancher.JoinOptions{
 		Roles: n.Roles, Labels: n.Labels, Taints: n.Taints, Address: n.Address, AddressSubnet: n.AddressSubnet,
 	}.Validate())
-	for key := range n.Labels {
-		if strings.HasPrefix(key, rancherMarkPrefix) {
-			problems.Addf("Labels", "%q is under %s, which ownership marks use; choose another key", key, rancherMarkPrefix)
-		}
-	}
+	checkNoMarks(problems, "Labels", n.Labels)
 	if n.JoinTimeout != 0 && n.JoinTimeout < time.Second {
 		problems.Addf("JoinTimeout", "%v is under a second; leave it at zero for the default", n.JoinTimeout)
 	}
@@ -142,9 +138,19 @@ func checkCluster(problems *input.Problems, nameField, name, specField string, s
 	if spec.Name != "" && spec.Name != name {
 		problems.Addf(specField+".Name", "is %q, but %s is %q; leave it empty", spec.Name, nameField, name)
 	}
+	checkNoMarks(problems, specField+".Labels", spec.Labels)
+	checkNoMarks(problems, specField+".Annotations", spec.Annotations)
 	named := *spec
 	named.Name = name
 	problems.Add(specField, named.Validate())
+}
+
+func checkNoMarks(problems *input.Problems, field string, entries map[string]string) {
+	for key := range entries {
+		if strings.HasPrefix(key, rancherMarkPrefix) {
+			problems.Addf(field, "%q is under %s, which ownership marks use; choose another key", key, rancherMarkPrefix)
+		}
+	}
 }
 
 func checkGoal(problems *input.Problems, goal NodeGoal) {

@@ -2,7 +2,6 @@ package workflow
 
 import (
 	"context"
-	"strings"
 
 	"github.com/rackwright/rackwright"
 	"github.com/rackwright/rackwright/internal/input"
@@ -37,11 +36,7 @@ func UpdateRKE2Node(ctx context.Context, client *rancher.Client, node RKE2Node, 
 func (n RKE2Node) validateSettings() error {
 	var problems input.Problems
 	problems.Add("", rancher.JoinOptions{Roles: rancher.AllRoles, Labels: n.Labels, Taints: n.Taints}.Validate())
-	for key := range n.Labels {
-		if strings.HasPrefix(key, rancherMarkPrefix) {
-			problems.Addf("Labels", "%q is under %s, which ownership marks use; choose another key", key, rancherMarkPrefix)
-		}
-	}
+	checkNoMarks(&problems, "Labels", n.Labels)
 	return problems.Err("", "")
 }
 
