@@ -15,10 +15,11 @@ apt_install() {
 # go_tool PACKAGE@VERSION: puts a pinned Go program on the PATH.
 go_tool() { GOBIN=$TOOLS/bin go install "$1"; }
 
-# require_labs: from here on, a test that lacks its lab or data fails instead of skipping.
+# require_labs: from here on, a test that lacks its lab or data fails instead of
+# skipping, and a fault sweep runs every case.
 require_labs() {
   RACKWRIGHT_UPSTREAM_DIR=$(realpath -e "${RACKWRIGHT_UPSTREAM_DIR:-../shared/upstream}")
-  export RACKWRIGHT_UPSTREAM_DIR RACKWRIGHT_LABS=1 RACKWRIGHT_REQUIRE_LABS=1
+  export RACKWRIGHT_UPSTREAM_DIR RACKWRIGHT_LABS=1 RACKWRIGHT_REQUIRE_LABS=1 RACKWRIGHT_SWEEP=all
 }
 
 # modules: the directory of every Go module.

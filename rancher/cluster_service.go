@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 
 	"github.com/rackwright/rackwright"
 	"github.com/rackwright/rackwright/internal/input"
@@ -20,6 +21,8 @@ type ClusterService struct {
 	resource      kube.Resource[clusterObject]
 	objects       *sharedRead[string, clusterObject]
 	registrations *sharedRead[string, registrationStage]
+	// creations has a *creation for each name that is being created.
+	creations sync.Map
 }
 
 // ClusterFilter narrows a list. The zero value matches all.
@@ -112,16 +115,6 @@ func (s *ClusterService) checkAgainstRelease(ctx context.Context, spec ClusterSp
 	}
 	version.checkConfig(configKeys, &problems)
 	return version.Name, problems.Err(system, "check cluster "+spec.Name)
-}
-
-// Create makes a custom cluster, which stays empty until hosts join it. A name
-// that is taken is [rackwright.ErrConflict].
-func (s *ClusterService) Create(ctx context.Context, spec ClusterSpec) (Cluster, error) {
-	spec, err := s.Resolve(ctx, spec)
-	if err != nil {
-		return Cluster{}, err
-	}
-	return clusterOf(s.resource.Create(ctx, spec.Name, spec.object(), kube.WriteOptions{Secrets: spec.secrets()}))
 }
 
 // Delete starts the removal of a cluster and all its machines; see WaitGone.

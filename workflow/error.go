@@ -25,9 +25,9 @@ type Error struct {
 	Err error
 }
 
-// Partial reports whether the failed call may have left anything behind. If
-// so, a provider saves the result's ID, so that a later call can finish or
-// remove it.
+// Partial reports whether anything of ours may exist, whether this call or an
+// earlier one made it. If so, a provider saves the result's ID, so that a later
+// call can finish or remove it.
 func (e *Error) Partial() bool { return e.Uncertain || len(e.Remaining) > 0 }
 
 func (e *Error) Error() string {

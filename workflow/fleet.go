@@ -37,13 +37,12 @@ type fleetNode struct {
 }
 
 // newFleet lists the nodes. The site has been read.
-func newFleet(ctx context.Context, run *Run, s *site, spec RKE2Cluster) (*fleet, error) {
+func newFleet(run *Run, s *site, spec RKE2Cluster) (*fleet, error) {
 	f := &fleet{spec: spec, site: s, run: run}
 	run.writeSlots = make(chan struct{}, f.concurrency())
 	if s.ours() {
 		run.Found(s.resource())
 	}
-	s.liveNode = f.listedNodes(ctx)
 	var err error
 	if f.ledger, err = parseLedger(s.cluster.Spec.Annotations); err != nil {
 		return nil, err
@@ -82,19 +81,18 @@ func (f *fleet) add(nodes *[]*fleetNode, pool string, spec RKE2Node) error {
 	return err
 }
 
-// listedNodes serves all first reads of live nodes from one list.
-func (f *fleet) listedNodes(ctx context.Context) func(context.Context, string) (rancher.Node, error) {
-	list := sync.OnceValues(func() (map[string]rancher.Node, error) {
-		nodes, err := gather(f.site.client.Nodes.List(ctx, f.site.name))
-		byName := make(map[string]rancher.Node, len(nodes))
-		for _, node := range nodes {
-			byName[node.Name] = node
-		}
-		return byName, err
-	})
-	return func(ctx context.Context, name string) (rancher.Node, error) {
-		nodes, err := list()
-		if node, listed := nodes[name]; listed || err != nil {
+// listNodes lets one list serve all first reads of live nodes.
+func (f *fleet) listNodes(ctx context.Context) {
+	if !f.site.exists() || f.site.roster.MissingRoles() == rancher.AllRoles {
+		return
+	}
+	nodes, err := gather(f.site.client.Nodes.List(ctx, f.site.name))
+	byName := make(map[string]rancher.Node, len(nodes))
+	for _, node := range nodes {
+		byName[node.Name] = node
+	}
+	f.site.liveNode = func(ctx context.Context, name string) (rancher.Node, error) {
+		if node, listed := byName[name]; listed || err != nil {
 			return node, err
 		}
 		return f.site.readNode(ctx, name)

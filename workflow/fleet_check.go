@@ -12,6 +12,7 @@ import (
 
 // checkDeploy reads every node and checks the whole cluster.
 func (f *fleet) checkDeploy(ctx context.Context) error {
+	f.listNodes(ctx)
 	if err := f.checkEach(ctx, f.all(), func(ctx context.Context, n *fleetNode) error {
 		if n.spec.identityOnly {
 			return n.find(ctx, n.run)

@@ -28,7 +28,7 @@ func DeployRKE2Cluster(ctx context.Context, client *rancher.Client, cluster RKE2
 				return err
 			}
 			siteErr := s.preflight(ctx)
-			if f, err = newFleet(ctx, run, s, cluster); err != nil {
+			if f, err = newFleet(run, s, cluster); err != nil {
 				return errors.Join(siteErr, err)
 			}
 			return errors.Join(siteErr, f.checkDeploy(ctx))

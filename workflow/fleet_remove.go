@@ -18,6 +18,7 @@ func ReadRKE2Cluster(ctx context.Context, client *rancher.Client, cluster RKE2Cl
 	if err != nil {
 		return result, err
 	}
+	f.listNodes(ctx)
 	err = f.checkEach(ctx, f.all(), func(ctx context.Context, n *fleetNode) error {
 		_, err := n.observe(ctx)
 		return err
@@ -81,7 +82,7 @@ func lookUpFleet(ctx context.Context, run *Run, client *rancher.Client, cluster 
 	if err := s.read(ctx); err != nil {
 		return nil, err
 	}
-	return newFleet(ctx, run, s, cluster)
+	return newFleet(run, s, cluster)
 }
 
 // checkRemoveAll also says whether the cluster itself goes.

@@ -53,6 +53,8 @@ func (d Difference) String() string {
 }
 
 // NeedReplacement reports whether any of the differences is [NeedsReplacement].
+// That includes a machine that someone has since retagged or renamed, so let a
+// person decide before hardware is wiped for it.
 func NeedReplacement(differences []Difference) bool { return anyChange(differences, NeedsReplacement) }
 
 func anyChange(differences []Difference, change Change) bool {

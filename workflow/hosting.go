@@ -64,7 +64,10 @@ func (h *hosting) inspect(ctx context.Context, run *Run) error {
 	return nil
 }
 
-func (h *hosting) exists() bool { return h.request.Existing.Health != Gone }
+func (h *hosting) exists() bool {
+	health := h.request.Existing.Health
+	return health != Gone && health != ""
+}
 
 // lookForUnmarked picks the host to adopt, if the caller asked for that.
 func (h *hosting) lookForUnmarked(ctx context.Context, run *Run) error {

@@ -129,7 +129,9 @@ func (b *maasBoot) made(machine maas.Machine) {
 func (b *maasBoot) allocate(ctx context.Context, step string, selector maas.Selector) (machine maas.Machine, err error) {
 	var refusal error
 	err = b.run.Write(ctx, step, func(ctx context.Context) error {
-		options := maas.AllocateOptions{AgentName: b.owner.Mark, Comment: "rackwright: " + b.owner.Description, Prefer: b.request.preferred}
+		options := maas.AllocateOptions{
+			AgentName: b.owner.Mark, Comment: "rackwright: " + b.owner.Description, Prefer: b.request.preferred, Storage: b.storage,
+		}
 		if machine, err = b.client.Machines.Allocate(ctx, selector, options); err == nil {
 			b.made(machine)
 			return nil
@@ -227,7 +229,7 @@ func (b *maasBoot) deploy(ctx context.Context, m maasHolding) error {
 func (b *maasBoot) annotate(ctx context.Context, m maasHolding) error {
 	annotations := map[string]string{
 		annotationMark: b.owner.Mark, annotationOwner: b.owner.Description, annotationRun: b.run.ID(), annotationDigest: b.request.Digest,
-		annotationComposed: "", annotationAdopted: "", annotationQuarantined: "",
+		annotationComposed: "", annotationAdopted: "",
 	}
 	if m.composed(b.owner) {
 		annotations[annotationComposed] = "true"

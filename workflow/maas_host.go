@@ -19,6 +19,7 @@ import (
 type maasHost struct {
 	client         *maas.Client
 	series, kernel string
+	storage        *maas.StorageSpec
 	prepare        func(context.Context, maas.Machine) error
 	release        maas.ReleaseOptions
 
@@ -50,7 +51,19 @@ func (h *maasHost) checkSettings() *input.Problems {
 		problems.Addf("Client", "is nil; make one with maas.New")
 	}
 	problems.Add("Release", h.release.Validate())
+	if h.storage != nil {
+		problems.Add("Storage", h.storage.Validate())
+	}
 	return &problems
+}
+
+// checkKey proves the API key, and that it has the rights that a boot needs.
+func (h *maasHost) checkKey(ctx context.Context) error {
+	user, err := h.client.WhoAmI(ctx)
+	if err == nil && !user.Admin && (h.composes || h.storage != nil) {
+		return errorf(rackwright.ErrForbidden, "composing a VM and setting a storage layout need an admin's API key, and %s is not an admin", user.Name)
+	}
+	return err
 }
 
 // checkBoot checks the image and the user data for machines of an architecture.
@@ -85,9 +98,7 @@ func (h *maasHost) held(ctx context.Context, owner Owner) ([]maasHolding, error)
 	var held []maasHolding
 	for _, machine := range marked {
 		unclaimed = slices.DeleteFunc(unclaimed, func(vm maas.Machine) bool { return vm.SystemID == machine.SystemID })
-		// A machine that left us without a release can keep a stale agent name.
-		quarantined := machine.Status == maas.StatusBroken && machine.Annotations[annotationQuarantined] != ""
-		if machine.Owner != "" && machine.Status != maas.StatusReady && !quarantined {
+		if inUse(machine) {
 			held = append(held, maasHolding{Machine: machine, claimed: true})
 		}
 	}
@@ -100,6 +111,12 @@ func (h *maasHost) held(ctx context.Context, owner Owner) ([]maasHolding, error)
 	return held, nil
 }
 
+// inUse is false for a machine that has been given back, although a mark stays
+// on it while its disks are erased.
+func inUse(machine maas.Machine) bool {
+	return machine.Owner != "" && !slices.Contains([]maas.Status{maas.StatusReady, maas.StatusReleasing, maas.StatusDiskErasing, maas.StatusBroken}, machine.Status)
+}
+
 // heldOrAdopted is held for reading and removing. MAAS cannot put an agent name
 // on a running machine, so an adopted one is marked by its annotations alone.
 func (h *maasHost) heldOrAdopted(ctx context.Context, owner Owner) ([]maasHolding, error) {
@@ -109,7 +126,7 @@ func (h *maasHost) heldOrAdopted(ctx context.Context, owner Owner) ([]maasHoldin
 	}
 	machines, err := h.adoptable(ctx)
 	for _, machine := range machines {
-		if machine.Owner != "" && machine.Annotations[annotationAdopted] != "" && machine.Annotations[annotationMark] == owner.Mark {
+		if inUse(machine) && machine.Annotations[annotationAdopted] != "" && machine.Annotations[annotationMark] == owner.Mark {
 			held = append(held, maasHolding{Machine: machine, claimed: true})
 		}
 	}

@@ -21,9 +21,12 @@ type MAASMachine struct {
 	// Series, such as "noble", and Kernel default to the site's.
 	Series string
 	Kernel string
-	// Prepare runs between allocating and deploying, to set up interfaces and
-	// storage through the client. It runs again when a deployment is resumed, so
-	// it must be safe to repeat.
+	// Storage is a disk layout. MAAS takes one only from an admin and only for a
+	// Ready machine, so it is set just before the allocation, not in Prepare.
+	Storage *maas.StorageSpec
+	// Prepare runs between allocating and deploying, to set up interfaces through
+	// the client. It runs again when a deployment is resumed, so it must be safe
+	// to repeat.
 	Prepare func(ctx context.Context, machine maas.Machine) error
 	// Release says how the machine is given back, such as with its disks erased.
 	Release maas.ReleaseOptions
@@ -53,12 +56,17 @@ func (m MAASMachine) driver() driver {
 
 func (m MAASMachine) host() *maasHost {
 	h := &maasHost{
-		client: m.Client, series: m.Series, kernel: m.Kernel, prepare: m.Prepare, release: m.Release,
+		client: m.Client, series: m.Series, kernel: m.Kernel, storage: m.Storage, prepare: m.Prepare, release: m.Release,
 		acquire: m.acquire, compare: m.compare,
 	}
 	switch {
 	case m.pinned():
-		h.adoptable = m.named
+		h.adoptable = func(ctx context.Context) ([]maas.Machine, error) {
+			if machines, err := m.named(ctx); err != nil || len(machines) > 0 {
+				return machines, err
+			}
+			return m.adopted(ctx) // it may have been renamed
+		}
 	case m.Select.Validate() != nil:
 		// Only an ID and a client were given, so the host may be of any kind.
 		h.composes, h.adoptable = true, m.adopted
@@ -119,7 +127,7 @@ func (m MAASMachine) becomingFree(ctx context.Context) ([]maas.Machine, error) {
 }
 
 func (m MAASMachine) check(ctx context.Context, _ *Run, request BootRequest) error {
-	if _, err := m.Client.WhoAmI(ctx); err != nil {
+	if err := m.host().checkKey(ctx); err != nil {
 		return err
 	}
 	architecture, err := m.Select.Architecture, error(nil)
@@ -134,16 +142,22 @@ func (m MAASMachine) check(ctx context.Context, _ *Run, request BootRequest) err
 	return errors.Join(err, m.host().checkBoot(ctx, request, architecture))
 }
 
-// checkWithoutCandidates looks for another way to have a machine, or says why there is none.
-func (m MAASMachine) checkWithoutCandidates(ctx context.Context, owner Owner) error {
-	if soon, err := m.becomingFree(ctx); err != nil || len(soon) > 0 {
-		return err
+// prospects says whether the owner may yet have a machine although none was
+// free. It reads in the order that a machine moves, so as not to miss one.
+func (m MAASMachine) prospects(ctx context.Context, owner Owner) (soon []maas.Machine, possible bool, err error) {
+	if soon, err = m.becomingFree(ctx); err != nil || len(soon) > 0 {
+		return soon, true, err
 	}
-	// One may have become free, or a concurrent run's, since the first look.
 	if candidates, err := m.Client.Machines.Candidates(ctx, m.Select); err != nil || candidates.Len() > 0 {
-		return err
+		return nil, true, err
 	}
-	if held, err := m.host().held(ctx, owner); err != nil || len(held) > 0 {
+	held, err := m.host().held(ctx, owner) // by a concurrent run
+	return nil, len(held) > 0, err
+}
+
+// checkWithoutCandidates says why no machine is to be had, unless one may yet be.
+func (m MAASMachine) checkWithoutCandidates(ctx context.Context, owner Owner) error {
+	if _, possible, err := m.prospects(ctx, owner); err != nil || possible {
 		return err
 	}
 	if !m.pinned() {
@@ -188,14 +202,11 @@ func (m MAASMachine) acquire(ctx context.Context, b *maasBoot) (maas.Machine, er
 	if !errors.Is(err, rackwright.ErrConflict) {
 		return machine, err
 	}
-	soon, listErr := m.becomingFree(ctx)
-	if listErr != nil {
+	soon, possible, readErr := m.prospects(ctx, b.owner)
+	if readErr != nil || !possible {
 		return machine, err
 	}
 	if len(soon) == 0 {
-		if free, listErr := m.Client.Machines.Candidates(ctx, m.Select); listErr != nil || free.Len() == 0 {
-			return machine, err
-		}
 		return machine, errLookAgain
 	}
 	err = b.run.Wait(ctx, "wait for "+soon[0].Hostname+" to be Ready", func(ctx context.Context, progress func(string)) error {

@@ -108,7 +108,7 @@ func (p *placement) candidates(ctx context.Context, m MAASMachine) (candidates m
 }
 
 func (m MAASMachine) place(ctx context.Context, p *placement, nodes []*hosting) error {
-	if _, err := m.Client.WhoAmI(ctx); err != nil {
+	if err := m.host().checkKey(ctx); err != nil {
 		return err
 	}
 	candidates, err := p.candidates(ctx, m)

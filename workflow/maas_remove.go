@@ -16,11 +16,8 @@ func (h *maasHost) checkRemove(ctx context.Context, existing HostInfo) error {
 	} else if err != nil {
 		return err
 	}
-	switch {
-	case machine.Locked:
+	if machine.Locked {
 		return errorf(rackwright.ErrConflict, "%v is locked; unlock it in MAAS first", existing.Resource)
-	case machine.Status == maas.StatusBroken && machine.Annotations[annotationComposed] == "":
-		return errorf(rackwright.ErrConflict, "%v is marked Broken, and a release would offer it to others; mark it fixed, or release it yourself", existing.Resource)
 	}
 	return nil
 }
@@ -40,7 +37,15 @@ func (h *maasHost) remove(ctx context.Context, run *Run, owner Owner, _ HostInfo
 			return err
 		}
 	}
-	return nil
+	if len(held) > 0 {
+		return nil
+	}
+	// An earlier call's erasure can still fail, and leave the data in place.
+	erasing, err := gather(h.client.Machines.List(ctx, maas.MachineFilter{AgentName: owner.Mark, Statuses: []maas.Status{maas.StatusDiskErasing}}))
+	if err != nil || len(erasing) == 0 {
+		return err
+	}
+	return h.awaitReleased(ctx, run, erasing[0])
 }
 
 func takenError(m maasHolding) error {
@@ -144,9 +149,6 @@ func (h *maasHost) quarantine(ctx context.Context, run *Run, owner Owner, reason
 		err := h.writeIfHeld(ctx, owner, failed.SystemID, func(m maasHolding) error {
 			if m.booted() {
 				return errorf(rackwright.ErrConflict, "%v is %v by now, so it is not quarantined", maasResource(m.Machine), m.Status)
-			}
-			if _, err := h.client.Machines.SetAnnotations(ctx, m.SystemID, map[string]string{annotationQuarantined: run.ID()}); err != nil {
-				return err
 			}
 			_, err := h.client.Machines.MarkBroken(ctx, m.SystemID, "rackwright: "+owner.Description+": "+reason)
 			return err

@@ -24,9 +24,10 @@ type MAASVM struct {
 	// Spec gives the size. Its Hostname stays empty: the VM takes the name of
 	// the machine or node.
 	Spec maas.VMSpec
-	// Series, Kernel and Prepare are as in [MAASMachine].
+	// Series, Kernel, Storage and Prepare are as in [MAASMachine].
 	Series  string
 	Kernel  string
+	Storage *maas.StorageSpec
 	Prepare func(ctx context.Context, machine maas.Machine) error
 }
 
@@ -47,7 +48,10 @@ func (v MAASVM) driver() driver {
 }
 
 func (v MAASVM) host() *maasHost {
-	return &maasHost{client: v.Client, series: v.Series, kernel: v.Kernel, prepare: v.Prepare, composes: true, acquire: v.acquire, compare: v.compare}
+	return &maasHost{
+		client: v.Client, series: v.Series, kernel: v.Kernel, storage: v.Storage, prepare: v.Prepare,
+		composes: true, acquire: v.acquire, compare: v.compare,
+	}
 }
 
 func (v MAASVM) compare(machine maas.Machine) []Difference {
@@ -132,12 +136,8 @@ func (v MAASVM) hostsWithRoom(ctx context.Context) ([]maas.VMHost, error) {
 }
 
 func (v MAASVM) check(ctx context.Context, _ *Run, request BootRequest) error {
-	user, err := v.Client.WhoAmI(ctx)
-	if err != nil {
+	if err := v.host().checkKey(ctx); err != nil {
 		return err
-	}
-	if !user.Admin {
-		return errorf(rackwright.ErrForbidden, "composing a VM needs an admin's API key, and %s is not an admin", user.Name)
 	}
 	problems := []error{v.host().checkBoot(ctx, request, v.Spec.Architecture)}
 	if request.Existing.Health != Gone {
@@ -151,7 +151,7 @@ func (v MAASVM) check(ctx context.Context, _ *Run, request BootRequest) error {
 		_, err := v.Client.Pools.Get(ctx, v.Spec.Pool)
 		problems = append(problems, err)
 	}
-	_, err = v.hostsWithRoom(ctx)
+	_, err := v.hostsWithRoom(ctx)
 	if err = errors.Join(err, v.checkNameFree(ctx, request.Owner)); err != nil {
 		// A concurrent run of this request may have used the room and the name.
 		if held, readErr := v.host().held(ctx, request.Owner); readErr == nil && len(held) > 0 {

@@ -132,6 +132,8 @@ func TestAdoptedMachineIsFoundByItsID(t *testing.T) {
 		succeed(s.deployMachine(s.named("old"), workflow.Options{Adopt: true}))(t)
 		s.withoutWrites(func() { succeed(s.deployMachine(s.named("old"), workflow.Options{}))(t) })
 		expectEqual(t, "deployments", s.machine("old").Deployments, 0)
+		succeed(s.maas.Machines.Update(t.Context(), s.machine("old").SystemID, maas.MachineUpdate{Hostname: "renamed"}))(t)
+		expectEqual(t, "the health", succeed(workflow.ReadMachine(s.ctx(), workflow.Machine{Name: "db", Host: s.named("old")}))(t).Health, workflow.Drifted)
 		succeed(s.releaseMachine(workflow.MAASMachine{Client: s.maas}))(t)
 		expectEqual(t, "the Deployed machines", fmt.Sprint(s.inStatus(maas.StatusDeployed)), "[bystander]")
 	})
@@ -200,13 +202,15 @@ func TestUndoTouchesOnlyWhatThisCallMade(t *testing.T) {
 func TestPrepareRunsBetweenAllocateAndDeploy(t *testing.T) {
 	onSite(t, 1, func(t *testing.T, s *site) {
 		host := s.anyMachine()
+		host.Storage = &maas.StorageSpec{Layout: maas.LayoutLVM}
 		host.Prepare = func(ctx context.Context, machine maas.Machine) error {
 			expectEqual(t, "the status in Prepare", machine.Status, maas.StatusAllocated)
-			_, err := s.maas.Machines.SetStorageLayout(ctx, machine.SystemID, maas.StorageSpec{Layout: maas.LayoutLVM})
+			_, err := s.maas.Interfaces.CreateBridge(ctx, machine.SystemID, maas.BridgeSpec{Name: "br0", ParentID: machine.BootInterface.ID})
 			return err
 		}
 		succeed(s.deployMachine(host, workflow.Options{}))(t)
 		expectEqual(t, "the layout", s.machine("metal1").StorageLayout, maas.LayoutLVM)
+		expectEqual(t, "the interfaces", fmt.Sprint(s.machine("metal1").Interfaces), "[eno1 br0]")
 	})
 }
 
@@ -241,9 +245,24 @@ func TestLockedOrBrokenMachineIsNotReleased(t *testing.T) {
 		_, err := s.releaseMachine(s.anyMachine())
 		expectFailure(t, err, rackwright.ErrConflict, "unlock it")
 		succeed(s.maas.Machines.Unlock(t.Context(), id, ""))(t)
-		s.metal.SetStatus(id, maas.StatusBroken)
-		_, err = s.releaseMachine(s.anyMachine())
-		expectFailure(t, err, rackwright.ErrConflict, "marked Broken")
+		succeed(s.maas.Machines.MarkBroken(t.Context(), id, "fan"))(t)
+		s.withoutWrites(func() { succeed(s.releaseMachine(s.anyMachine()))(t) })
+	})
+}
+
+func TestFailedErasureIsReportedByTheNextCallToo(t *testing.T) {
+	onSite(t, 1, func(t *testing.T, s *site) {
+		host := s.anyMachine()
+		host.Release.Erase = true
+		succeed(s.deployMachine(host, workflow.Options{}))(t)
+		s.metal.FailRelease("*", "sda is busy")
+		_, err := workflow.ReleaseMachine(s.within(sitePoll), workflow.Machine{Name: "db", Host: host}, workflow.Options{})
+		expectFailure(t, err, context.DeadlineExceeded)
+		_, err = s.releaseMachine(host)
+		expectFailure(t, err, rackwright.ErrFailed, "sda is busy")
+		s.metal.FailRelease("*", "")
+		succeed(s.releaseMachine(host))(t)
+		s.expectCount(maas.StatusReady, 1)
 	})
 }
 

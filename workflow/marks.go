@@ -19,13 +19,12 @@ const markPrefix = "rw1-"
 
 // Annotations on a MAAS machine.
 const (
-	annotationMark        = "rackwright-mark"
-	annotationOwner       = "rackwright-owner"
-	annotationRun         = "rackwright-run"
-	annotationDigest      = "rackwright-digest"
-	annotationComposed    = "rackwright-composed"
-	annotationAdopted     = "rackwright-adopted"
-	annotationQuarantined = "rackwright-quarantined"
+	annotationMark     = "rackwright-mark"
+	annotationOwner    = "rackwright-owner"
+	annotationRun      = "rackwright-run"
+	annotationDigest   = "rackwright-digest"
+	annotationComposed = "rackwright-composed"
+	annotationAdopted  = "rackwright-adopted"
 )
 
 // Labels and annotations in Rancher.

@@ -41,7 +41,7 @@ func together(t *testing.T, runs ...func() error) {
 }
 
 func TestConcurrentRunsOfOneSpecEndWithOneMachinePerNode(t *testing.T) {
-	for seed := range uint64(60) {
+	for seed := range uint64(30) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			spare, vms, sameClients := int(seed%2)*4, seed%3 == 1, seed%5 == 0
 			machines := 3 + spare

@@ -71,9 +71,6 @@ func prepareNode(ctx context.Context, run *Run, client *rancher.Client, node RKE
 		return nil, err
 	}
 	siteErr := errors.Join(s.preflight(ctx), s.requireMatch())
-	if s.ours() {
-		run.Found(s.resource())
-	}
 	m, err := newMember(s, node, run.ID(), "")
 	if err != nil {
 		return nil, errors.Join(siteErr, err)

@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/netip"
@@ -69,10 +70,10 @@ func nodeResource(machine rancher.Machine) Resource {
 }
 
 // sortMachines tells apart what Rancher has under the node's mark and name.
-func (m *member) sortMachines() {
+func (m *member) sortMachines() error {
 	m.machine, m.stale, m.foreign = nil, nil, nil
 	if !m.site.exists() {
-		return
+		return nil
 	}
 	host := m.request.Existing
 	for _, machine := range m.site.roster.ByLabel(labelOwner, m.request.Owner.Mark) {
@@ -85,6 +86,14 @@ func (m *member) sortMachines() {
 	m.foreign = slices.DeleteFunc(m.site.roster.ByNodeName(m.spec.Name), func(machine rancher.Machine) bool {
 		return machine.Labels[labelOwner] == m.request.Owner.Mark
 	})
+	for _, machine := range m.foreign {
+		// Calling such a node gone would make a provider forget its host.
+		if mark := machine.Labels[labelOwner]; mark != "" && !m.exists() {
+			return errorf(rackwright.ErrConflict, "node %s has the mark %s, not %s: Rancher's server-url has changed since it was deployed, or a newer release deployed it",
+				m.spec.Name, mark, m.request.Owner.Mark)
+		}
+	}
+	return nil
 }
 
 // ourMachines lists every Rancher machine that has the node's mark.
@@ -98,11 +107,11 @@ func (m *member) ourMachines() []rancher.Machine {
 // find reads the host and records all that is ours.
 func (m *member) find(ctx context.Context, run *Run) error {
 	err := m.inspect(ctx, run)
-	m.sortMachines()
+	sortErr := m.sortMachines()
 	for _, machine := range m.ourMachines() {
 		run.Found(nodeResource(machine))
 	}
-	return err
+	return cmp.Or(err, sortErr)
 }
 
 // survey is find, and all else that a deployment needs to know.
@@ -160,7 +169,9 @@ func (m *member) differences() []Difference {
 		differences = append(differences, Difference{Field: field, Have: have, Want: want, Change: NeedsReplacement})
 	}
 	for _, machine := range m.stale {
-		if machine.Deleting {
+		if m.request.Existing.Health == "" {
+			break // the host could not be read, so nothing is known to be stale
+		} else if machine.Deleting {
 			replace("Node", "being deleted", "in the cluster")
 		} else {
 			replace("Host", "gone", "the host of the stale "+nodeResource(machine).String())
@@ -193,7 +204,9 @@ func (m *member) observe(ctx context.Context) (RKE2NodeResult, error) {
 	if err := m.read(ctx); err != nil {
 		return m.result(), err
 	}
-	m.sortMachines()
+	if err := m.sortMachines(); err != nil {
+		return m.result(), err
+	}
 	if err := m.readSettings(ctx, m.site.liveNode); err != nil {
 		return m.result(), err
 	}

@@ -66,6 +66,7 @@ type RKE2NodeResult struct {
 	// Machine is Rancher's record of the node. It is zero until the node registers.
 	Machine rancher.Machine
 	// Labels and Taints are the node's present ones, less those that others manage.
+	// Labels is nil if they could not be read, as when the cluster is down.
 	Labels      rancher.Labels
 	Taints      []rancher.Taint
 	Differences []Difference

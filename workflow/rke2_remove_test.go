@@ -93,6 +93,15 @@ func TestUnreachableOrForbiddenIsNeverGone(t *testing.T) {
 	}
 }
 
+func TestChangedServerURLIsNeverGone(t *testing.T) {
+	onSite(t, 2, func(t *testing.T, s *site) {
+		worker := s.withWorker()
+		s.server.SetSetting("server-url", "https://moved.example")
+		_, err := workflow.ReadRKE2Node(s.ctx(), s.rancher, worker)
+		expectFailure(t, err, rackwright.ErrConflict, "server-url has changed")
+	})
+}
+
 func TestEtcdMembersLeaveOneAtATimeAndKeepQuorum(t *testing.T) {
 	onSite(t, 3, func(t *testing.T, s *site) {
 		var servers []workflow.RKE2Node

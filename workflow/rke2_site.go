@@ -154,7 +154,7 @@ func (s *site) create(ctx context.Context, run *Run) error {
 		if !errors.Is(err, rackwright.ErrConflict) && !errors.Is(err, rackwright.ErrOutcomeUnknown) || s.readRoster(ctx) != nil || !s.exists() {
 			return err
 		}
-		if s.ours() {
+		if s.ours() && errors.Is(err, rackwright.ErrOutcomeUnknown) {
 			run.Found(s.resource())
 		}
 		if differences := s.differences("cluster"); len(differences) > 0 {

@@ -64,9 +64,13 @@ func errorOf[T any](_ T, err error) error { return err }
 
 func TestSweepMachine(t *testing.T) {
 	for name, host := range map[string]func(*site) workflow.Host{
-		"any":   func(s *site) workflow.Host { return s.anyMachine() },
-		"named": func(s *site) workflow.Host { return s.named("metal2") },
-		"VM":    func(s *site) workflow.Host { return s.vm() },
+		"any": func(s *site) workflow.Host { return s.anyMachine() },
+		"named, erased": func(s *site) workflow.Host {
+			host := s.named("metal2")
+			host.Release.Erase = true
+			return host
+		},
+		"VM": func(s *site) workflow.Host { return s.vm() },
 		"reinstall": func(s *site) workflow.Host {
 			return workflow.MAASMachine{Client: s.maas, Select: maas.Selector{Hostname: "alices"}, Reinstall: true}
 		},

@@ -2,8 +2,8 @@
 // each request of a clean run and each fault, it runs the workflow, runs it
 // again with fresh clients, and compares the end state with the clean run's.
 //
-// To cover a new workflow, call Run from a test named TestSweep...; .ci/run
-// finds those and adds up the cases.
+// To cover a new workflow, call Run from a test with Sweep in its name. Plain
+// "go test" runs a fixed sample of the cases; RACKWRIGHT_SWEEP=all runs every one.
 package sweep
 
 import (
@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -81,6 +82,9 @@ var faults = []fault{
 	}},
 }
 
+// sampleStride is prime to the number of faults, so that a sample has every kind.
+const sampleStride = 11
+
 // Run sweeps the scenario and logs how many cases ran.
 func Run(t *testing.T, s Scenario) {
 	t.Helper()
@@ -92,7 +96,10 @@ func Run(t *testing.T, s Scenario) {
 		return
 	}
 	var ran, missed atomic.Int64
-	leftOut := 0
+	cases, leftOut, stride := 0, 0, sampleStride
+	if os.Getenv("RACKWRIGHT_SWEEP") == "all" {
+		stride = 1
+	}
 	t.Run("faults", func(t *testing.T) {
 		for _, system := range slices.Sorted(maps.Keys(requests)) {
 			for n, request := range requests[system] {
@@ -100,7 +107,7 @@ func Run(t *testing.T, s Scenario) {
 					if f.writesOnly && !request.Write {
 						continue
 					}
-					if s.Only != nil && !s.Only(f.name, request) {
+					if cases++; cases%stride != 0 || s.Only != nil && !s.Only(f.name, request) {
 						leftOut++
 						continue
 					}

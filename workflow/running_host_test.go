@@ -1,0 +1,194 @@
+package workflow_test
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rackwright/rackwright"
+	"github.com/rackwright/rackwright/internal/fake"
+	"github.com/rackwright/rackwright/internal/sweep"
+	"github.com/rackwright/rackwright/internal/testenv"
+	"github.com/rackwright/rackwright/maas"
+	"github.com/rackwright/rackwright/maas/maastest"
+	"github.com/rackwright/rackwright/rancher"
+	"github.com/rackwright/rackwright/rancher/ranchertest"
+	"github.com/rackwright/rackwright/workflow"
+)
+
+// liveHost is a host whose scripts a real shell runs, against a fake Rancher on
+// loopback. They write only under root.
+type liveHost struct {
+	fake.Injector
+	t       *testing.T
+	root    string
+	server  *ranchertest.Server
+	rancher *rancher.Client
+}
+
+func newLiveHost(t *testing.T) *liveHost {
+	if runtime.GOOS != "linux" {
+		t.Skip("the scripts are for Linux hosts")
+	}
+	for _, program := range []string{"sh", "curl", "timeout", "awk"} {
+		testenv.Program(t, program)
+	}
+	h := &liveHost{t: t, root: t.TempDir(), server: ranchertest.NewServer(ranchertest.Config{})}
+	t.Cleanup(h.server.Close)
+	h.server.AddCluster(ranchertest.ClusterSpec{Name: "prod"})
+	h.server.AddMachine("prod", ranchertest.MachineSpec{NodeName: "server", Roles: rancher.AllRoles})
+	h.rancher = h.newClient()
+	// A shell writes the program: one that this process had open while another test forked could not run.
+	h.shell(`mkdir bin && printf '#!/bin/sh\n[ -e "$RACKWRIGHT_ROOT/var/lib/rancher/agent/rancher2_connection_info.json" ]\n' >bin/systemctl && chmod +x bin/systemctl`)
+	return h
+}
+
+func (h *liveHost) newClient() *rancher.Client {
+	client := succeed(rancher.New(h.server.ClientConfig()))(h.t)
+	h.t.Cleanup(func() { _ = client.Close() })
+	return client
+}
+
+func (h *liveHost) environment() []string {
+	return []string{"RACKWRIGHT_ROOT=" + h.root, "PATH=" + h.root + "/bin:/usr/bin:/bin"}
+}
+
+func (h *liveHost) command(script string) *exec.Cmd {
+	command := exec.Command("sh", "-s")
+	command.Dir, command.Env, command.Stdin = h.root, h.environment(), strings.NewReader(script)
+	return command
+}
+
+func (h *liveHost) shell(script string) string {
+	return string(succeed(h.command(script).Output())(h.t))
+}
+
+// files lists what is on the host.
+func (h *liveHost) files() []string {
+	return strings.Fields(h.shell(`find . -type f ! -path './bin/*' | sort`))
+}
+
+// Run is a Runner that can fail as a connection does.
+func (h *liveHost) Run(ctx context.Context, _ string, script rackwright.Secret) ([]byte, error) {
+	firstLine, _, _ := strings.Cut(script.Reveal(), "\n")
+	fault := h.Receive(fake.Request{Method: "RUN", Path: "script", Write: !strings.Contains(firstLine, "report")})
+	if fault.Refuse || fault.Status != 0 {
+		return nil, rackwright.ErrUnavailable
+	}
+	output, err := h.command(script.Reveal()).Output()
+	if fault.LoseReply || ctx.Err() != nil {
+		return nil, rackwright.ErrOutcomeUnknown
+	}
+	return output, err
+}
+
+func (h *liveHost) node(name string, runner workflow.Runner) workflow.RKE2Node {
+	return workflow.RKE2Node{Cluster: "prod", Name: name, Roles: rancher.Worker, Host: workflow.RunningHost{Runner: runner, Address: "127.0.0.1"}}
+}
+
+func (h *liveHost) ctx() context.Context {
+	ctx, cancel := context.WithTimeout(h.t.Context(), time.Minute)
+	h.t.Cleanup(cancel)
+	return ctx
+}
+
+func (h *liveHost) testLifecycle(runner workflow.Runner) {
+	t, node := h.t, h.node("worker", runner)
+	succeed(workflow.DeployRKE2Node(h.ctx(), h.rancher, node, workflow.Options{DryRun: true}))(t)
+	expectEqual(t, "the files after a dry run", len(h.files()), 0)
+	expectEqual(t, "the health", succeed(workflow.DeployRKE2Node(h.ctx(), h.rancher, node, workflow.Options{}))(t).Health, workflow.Healthy)
+	expectEqual(t, "the rerun's steps", len(succeed(workflow.DeployRKE2Node(h.ctx(), h.rancher, node, workflow.Options{}))(t).Steps), 0)
+
+	other := h.node("other", runner)
+	_, err := workflow.DeployRKE2Node(h.ctx(), h.rancher, other, workflow.Options{})
+	expectFailure(t, err, rackwright.ErrConflict, "in use as node prod/worker")
+	succeed(workflow.RemoveRKE2Node(h.ctx(), h.rancher, other, workflow.Options{}))(t)
+	expectEqual(t, "the health", succeed(workflow.ReadRKE2Node(h.ctx(), h.rancher, node))(t).Health, workflow.Healthy)
+
+	h.shell(`echo 'rm "$0"' >usr/local/bin/rke2-uninstall.sh`)
+	succeed(workflow.RemoveRKE2Node(h.ctx(), h.rancher, node, workflow.Options{}))(t)
+	expectEqual(t, "the files left", fmt.Sprint(h.files()), "[]")
+	expectEqual(t, "the number of nodes", len(h.server.Machines("prod")), 1)
+}
+
+func TestRunningHostLifecycle(t *testing.T) {
+	h := newLiveHost(t)
+	h.testLifecycle(h)
+}
+
+func TestRunningHostWithSomeoneElsesAgentIsOnlyAdoptedOnRequest(t *testing.T) {
+	h := newLiveHost(t)
+	registration := succeed(h.rancher.Clusters.WaitRegistration(h.ctx(), "prod", rancher.WaitOptions{}))(t)
+	address := netip.MustParseAddr("192.0.2.7")
+	h.shell(succeed(rancher.JoinScript(registration, rancher.JoinOptions{NodeName: "worker", Roles: rancher.Worker, Address: address}))(t).Reveal())
+	h.shell(`printf '#!/bin/sh\necho 2: eth0 inet 192.0.2.7/24\n' >bin/ip && chmod +x bin/ip`)
+	before := fmt.Sprint(h.files())
+
+	_, err := workflow.DeployRKE2Node(h.ctx(), h.rancher, h.node("worker", h), workflow.Options{})
+	expectFailure(t, err, rackwright.ErrConflict, "already has Rancher's agent")
+	succeed(workflow.RemoveRKE2Node(h.ctx(), h.rancher, h.node("worker", h), workflow.Options{}))(t)
+	expectEqual(t, "the files", fmt.Sprint(h.files()), before)
+
+	adopted := succeed(workflow.DeployRKE2Node(h.ctx(), h.rancher, h.node("worker", h), workflow.Options{Adopt: true}))(t)
+	expectEqual(t, "the host", fmt.Sprint(adopted.Health, adopted.Host.Addresses), "healthy[192.0.2.7]")
+	succeed(workflow.RemoveRKE2Node(h.ctx(), h.rancher, h.node("worker", h), workflow.Options{}))(t)
+	expectEqual(t, "the files left", fmt.Sprint(h.files()), "[]")
+}
+
+func TestRunningHostMarkIsAStoredFormat(t *testing.T) {
+	h := newLiveHost(t)
+	h.server.SetSetting("server-url", "https://rancher.example")
+	dir := filepath.Join(h.root, "var/lib/rackwright")
+	h.shell("mkdir -p " + dir + " && : >" + dir + "/joined")
+	if err := os.WriteFile(dir+"/owner", []byte("mark="+storedNodeMark+"\nboot=abc\ndigest=\nowner=node prod/worker\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	host := succeed(workflow.ReadRKE2Node(h.ctx(), h.rancher, h.node("worker", h)))(t).Host
+	expectEqual(t, "the host", fmt.Sprint(host.Health, " ", host.BootID), "healthy abc")
+}
+
+func TestAddressInMAAS(t *testing.T) {
+	onSite(t, 1, func(t *testing.T, s *site) {
+		s.metal.AddMachine(maastest.MachineSpec{
+			Hostname: "up", Status: maas.StatusDeployed, MACs: []string{"52:54:00:ab:cd:03"}, Addresses: []netip.Addr{netip.MustParseAddr("10.20.1.2")},
+		})
+		expectEqual(t, "the address by name", succeed(workflow.AddressInMAAS(s.maas, "")(t.Context(), "up"))(t), "10.20.1.2")
+		expectEqual(t, "the address by MAC", succeed(workflow.AddressInMAAS(s.maas, "5254.00AB.CD03")(t.Context(), "any"))(t), "10.20.1.2")
+		_, err := workflow.AddressInMAAS(s.maas, "")(t.Context(), "metal1")
+		expectFailure(t, err, rackwright.ErrConflict, "not Deployed")
+	})
+}
+
+func TestSweepRunningHost(t *testing.T) {
+	for name, run := range map[string]func(context.Context, *rancher.Client, workflow.RKE2Node, workflow.Options) (workflow.RKE2NodeResult, error){
+		"deploy": workflow.DeployRKE2Node, "remove": workflow.RemoveRKE2Node,
+	} {
+		t.Run(name, func(t *testing.T) {
+			sweep.Run(t, sweep.Scenario{
+				RealTime: true,
+				// A script runs while its connection lasts, so it has no late form. Rancher's half is swept with MAAS.
+				Only: func(fault string, _ fake.Request) bool { return !strings.Contains(fault, "late") },
+				Setup: func(t *testing.T) sweep.World {
+					h := newLiveHost(t)
+					if name == "remove" {
+						succeed(workflow.DeployRKE2Node(h.ctx(), h.rancher, h.node("worker", h), workflow.Options{}))(t)
+					}
+					return sweep.World{
+						Systems: map[string]sweep.System{"host": h},
+						Run: func(ctx context.Context) error {
+							return errorOf(run(ctx, h.newClient(), h.node("worker", h), workflow.Options{}))
+						},
+						State: func() []string { return append(h.files(), fmt.Sprint(len(h.server.Machines("prod")), " nodes")) },
+					}
+				},
+			})
+		})
+	}
+}
