@@ -125,13 +125,11 @@ func DeleteClusterBridge(ctx context.Context, client *incus.Client, bridge Clust
 
 // ReadClusterBridge finds the bridge and compares it with the request. One
 // without our mark is [Drifted] in the field "Owner". While a member is down the
-// read fails, because that member's part is unknown.
+// read fails, because that member's part is unknown. Only Name and Scope must be
+// valid, so an earlier [ClusterBridgeResult.Observed] can always be read again.
 func ReadClusterBridge(ctx context.Context, client *incus.Client, bridge ClusterBridge) (ClusterBridgeResult, error) {
 	job := newBridgeJob(client, bridge)
 	err := job.validateLookup()
-	if err == nil && job.compares() {
-		err = bridge.Validate()
-	}
 	if err == nil {
 		err = job.survey(ctx)
 	}

@@ -193,7 +193,8 @@ func (j *bridgeJob) checkHosts(ctx context.Context, problems *input.Problems) (c
 func (j *bridgeJob) newAddresses() map[string]string {
 	addresses, want := map[string]string{}, j.wantShared()
 	for _, key := range []string{"ipv4.address", "ipv6.address"} {
-		if want[key] != "none" && bridgeCanonical(key, want[key]) != bridgeCanonical(key, j.site.network.Config[key]) {
+		inUse := j.site.network.Status == incus.Created && bridgeCanonical(key, want[key]) == bridgeCanonical(key, j.site.network.Config[key])
+		if want[key] != "none" && !inUse {
 			addresses[key] = want[key]
 		}
 	}

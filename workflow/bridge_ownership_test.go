@@ -14,7 +14,7 @@ import (
 )
 
 func bridgeUpdates(t *testing.T, w *incusWorld) {
-	client, bridge := w.client(t), w.bridge(t, "edit0", "ipv4.address=10.70.0.1/24", "dns.domain=old", "user.mine=1", "ipv4.dhcp=yes")
+	client, bridge := w.client(t), w.bridge(t, "edit0", "ipv4.address=10.74.0.1/24", "dns.domain=old", "user.mine=1", "ipv4.dhcp=yes")
 	bridge.Description = "old"
 	bridge.MemberConfig = map[string]map[string]string{"m1": incusConfig("bridge.external_interfaces=spare1")}
 	w.create(t, bridge, workflow.Options{})
@@ -23,13 +23,13 @@ func bridgeUpdates(t *testing.T, w *incusWorld) {
 		t.Errorf("without drift, Observed is not the request:\n%s", diff)
 	}
 
-	bridge.Description, bridge.Config = "new", incusConfig("ipv4.address=10.70.0.1/23", "ipv4.nat=false", "ipv4.dhcp=true")
+	bridge.Description, bridge.Config = "new", incusConfig("ipv4.address=10.74.0.1/23", "ipv4.nat=false", "ipv4.dhcp=true")
 	bridge.MemberConfig = map[string]map[string]string{"m2": incusConfig("bridge.external_interfaces=spare2")}
 	w.ClearRequests()
 	read := w.wantHealth(t, bridge, workflow.Drifted)
 	var want []workflow.Difference
 	for _, d := range [][3]string{
-		{"Description", "old", "new"}, {"Config[dns.domain]", "old", ""}, {"Config[ipv4.address]", "10.70.0.1/24", "10.70.0.1/23"},
+		{"Description", "old", "new"}, {"Config[dns.domain]", "old", ""}, {"Config[ipv4.address]", "10.74.0.1/24", "10.74.0.1/23"},
 		{"Config[ipv4.nat]", "true", "false"}, {"Config[user.mine]", "1", ""},
 		{"MemberConfig[m1][bridge.external_interfaces]", "spare1", ""}, {"MemberConfig[m2][bridge.external_interfaces]", "", "spare2"},
 	} {
@@ -47,7 +47,7 @@ func bridgeUpdates(t *testing.T, w *incusWorld) {
 	w.wantNoWrites(t)
 
 	result := w.create(t, bridge, workflow.Options{Update: true})
-	wantConfig := incusConfig("ipv4.address=10.70.0.1/23", "ipv4.nat=false", "ipv4.dhcp=yes", "ipv6.address=none", "user.theirs=1")
+	wantConfig := incusConfig("ipv4.address=10.74.0.1/23", "ipv4.nat=false", "ipv4.dhcp=yes", "ipv6.address=none", "user.theirs=1")
 	if diff := cmp.Diff(wantConfig, result.Config) + cmp.Diff(plan.Steps, result.Steps); diff != "" {
 		t.Error(diff)
 	}
@@ -62,6 +62,9 @@ func bridgeUpdates(t *testing.T, w *incusWorld) {
 		incusWantError(t, err, rackwright.ErrFailed, "m2 has no such link")
 	}
 	w.wantLinks(t, "edit0", "m1", "m3")
+	w.stop(t, "m2")
+	w.start(t, "m2")
+	w.wantHealth(t, bridge, workflow.Healthy)
 }
 
 func bridgeAdoption(t *testing.T, w *incusWorld) {
@@ -72,7 +75,7 @@ func bridgeAdoption(t *testing.T, w *incusWorld) {
 		t.Helper()
 		w.ClearRequests()
 		_, err := workflow.CreateClusterBridge(t.Context(), client, bridge, options)
-		if incusWantError(t, err, kind, text).Partial() {
+		if incusFailure(t, err, kind, text).Partial() {
 			t.Errorf("another's bridge is listed as ours: %v", err)
 		}
 		_, err = workflow.DeleteClusterBridge(t.Context(), client, bridge, options)
@@ -105,7 +108,7 @@ func bridgeRejected(t *testing.T, w *incusWorld) {
 	// No read can show that the server will reject this.
 	client, bridge := w.client(t), w.bridge(t, "bad0", "security.acls=ghost")
 	_, err := workflow.CreateClusterBridge(t.Context(), client, bridge, workflow.Options{})
-	failure := incusWantError(t, err, rackwright.ErrFailed, `"ghost" does not exist`)
+	failure := incusFailure(t, err, rackwright.ErrFailed, `"ghost" does not exist`)
 	if failure.Step != "build bridge bad0" || failure.Partial() || len(failure.Undone) != 1 {
 		t.Errorf("by default: %#v", failure)
 	}
@@ -114,7 +117,7 @@ func bridgeRejected(t *testing.T, w *incusWorld) {
 	// What is kept is then a resumed bridge, which no policy undoes.
 	for _, policy := range []workflow.FailurePolicy{workflow.Keep, workflow.Undo} {
 		_, err = workflow.CreateClusterBridge(t.Context(), client, bridge, workflow.Options{OnFailure: policy})
-		if failure = incusWantError(t, err, rackwright.ErrFailed, "ghost"); len(failure.Remaining) != 1 {
+		if failure = incusFailure(t, err, rackwright.ErrFailed, "ghost"); len(failure.Remaining) != 1 {
 			t.Errorf("%s: %v", policy, err)
 		}
 	}
@@ -141,7 +144,7 @@ func bridgePendingLeftovers(t *testing.T, w *incusWorld) {
 	w.wantHealth(t, bridge, workflow.Incomplete)
 	w.Inject(incustest.Fault{Match: bridgeIsBuild, Status: 403})
 	_, err = workflow.CreateClusterBridge(t.Context(), client, bridge, workflow.Options{OnFailure: workflow.Undo})
-	if failure := incusWantError(t, err, rackwright.ErrForbidden); len(failure.Undone) > 0 {
+	if failure := incusFailure(t, err, rackwright.ErrForbidden); len(failure.Undone) > 0 {
 		t.Errorf("another's definition was undone: %v", err)
 	}
 	if result := w.create(t, bridge, workflow.Options{}); len(result.Steps) != 1 || !result.Owned {
@@ -161,6 +164,10 @@ func bridgeErroredLeftovers(t *testing.T, w *incusWorld) {
 	_, err = workflow.CreateClusterBridge(t.Context(), client, other, workflow.Options{Adopt: true, Update: true})
 	incusWantError(t, err, rackwright.ErrConflict, `"172.27.96.1/24", not "172.27.97.1/24" (needs replacement)`, `[m3][parent] is "eth0", not ""`)
 	w.wantNoWrites(t)
+	// What is observed holds "parent", which no request may, and can still be read.
+	if again := w.wantHealth(t, w.wantHealth(t, bridge, workflow.Drifted).Observed, workflow.Drifted); len(again.Differences) != 1 {
+		t.Errorf("besides the owner: %v", again.Differences)
+	}
 
 	if result := w.create(t, bridge, workflow.Options{Adopt: true, Update: true}); !result.Owned {
 		t.Errorf("repaired: %+v", result)

@@ -73,7 +73,7 @@ func bridgeRefusals(t *testing.T, w *incusWorld) {
 			}
 			w.ClearRequests()
 			_, err := workflow.CreateClusterBridge(t.Context(), c.client, c.bridge, workflow.Options{})
-			if failure := incusWantError(t, err, c.kind, c.texts...); failure.Step != "check" || failure.Partial() {
+			if failure := incusFailure(t, err, c.kind, c.texts...); failure.Step != "check" || failure.Partial() {
 				t.Errorf("failed in %q, leaving %v", failure.Step, failure.Remaining)
 			}
 			w.wantNoWrites(t)

@@ -224,7 +224,7 @@ func (s *bridgeSite) checkComplete() error {
 	for _, m := range s.members {
 		if m.link == nil {
 			if m.Status != incus.MemberEvacuated { // evacuation stops networks until the member is restored
-				addf("Incus lists the bridge as Created, but %s has no such link; restart Incus there, or delete the bridge and create it again", m.Name)
+				addf("Incus lists the bridge as Created, but %s has no such link; restart Incus there to bring it back", m.Name)
 			}
 			continue
 		}

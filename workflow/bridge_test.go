@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
@@ -45,7 +46,7 @@ func TestClusterBridgeWithoutACluster(t *testing.T) {
 			t.Errorf("updated: %+v", result)
 		}
 		_, err = workflow.CreateClusterBridge(t.Context(), w.client(t), w.bridge(t, "bad0", "security.acls=ghost"), workflow.Options{})
-		if incusWantError(t, err, rackwright.ErrFailed, "ghost").Partial() {
+		if incusFailure(t, err, rackwright.ErrFailed, "ghost").Partial() {
 			t.Errorf("left something: %v", err)
 		}
 		_, err = workflow.DeleteClusterBridge(t.Context(), w.client(t), bridge, workflow.Options{})
@@ -74,7 +75,7 @@ func TestIncusMarksAreStable(t *testing.T) {
 			return slices.Sorted(slices.Values(lines))
 		}
 		bridge := workflow.ClusterBridge{Name: "br0", Scope: "blue", Description: "d", Config: incusConfig("user.b=1", "user.a=1")}
-		w.Inject(incustest.Fault{Match: func(r incustest.Request) bool { return r.Method == "PUT" }, Status: 403})
+		w.Inject(incustest.Fault{Match: func(r incustest.Request) bool { return r.Method == http.MethodPut }, Status: 403})
 		_, err := workflow.CreateClusterBridge(t.Context(), client, bridge, workflow.Options{})
 		incusWantError(t, err, rackwright.ErrForbidden, "label bridge br0")
 		network, err := client.Networks.Get(t.Context(), "br0")
@@ -152,6 +153,10 @@ func TestClusterBridgeFinishesAMatchingErroredLeftover(t *testing.T) {
 		_, err := w.client(t).Networks.Create(t.Context(), incus.NetworkSpec{Name: "br0", Config: incusConfig("ipv4.address=10.1.0.1/24", "ipv4.nat=true", "ipv6.address=none")})
 		incusWantError(t, err, rackwright.ErrFailed, "m3", "out of luck")
 		w.fake.FailBuilds("m3", "")
+		w.fake.AddInterface("m1", "own0", netip.MustParsePrefix("10.1.0.9/16"))
+		_, err = workflow.CreateClusterBridge(t.Context(), w.client(t), workflow.ClusterBridge{Name: "br0"}, workflow.Options{})
+		incusWantError(t, err, rackwright.ErrConflict, "overlaps 10.1.0.9/16 of own0")
+		w.fake.RemoveInterface("m1", "own0")
 		if result := w.create(t, workflow.ClusterBridge{Name: "br0"}, workflow.Options{}); !result.Owned || result.IPv4.String() != "10.1.0.1/24" {
 			t.Errorf("%+v", result)
 		}

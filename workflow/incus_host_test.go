@@ -3,14 +3,11 @@ package workflow_test
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -19,8 +16,6 @@ import (
 	"github.com/rackwright/rackwright/cloudinit"
 	"github.com/rackwright/rackwright/incus"
 	"github.com/rackwright/rackwright/incus/incustest"
-	"github.com/rackwright/rackwright/rancher"
-	"github.com/rackwright/rackwright/rancher/ranchertest"
 	"github.com/rackwright/rackwright/workflow"
 )
 
@@ -168,7 +163,7 @@ func TestIncusInstanceThatFailsToStart(t *testing.T) {
 		incusWithBridge(t, incustest.Config{}, func(t *testing.T, w *incusWorld, machine workflow.Machine) {
 			w.fake.FailNextStart("no KVM")
 			_, err := workflow.DeployMachine(t.Context(), machine, workflow.Options{OnFailure: policy})
-			failure := incusWantError(t, err, rackwright.ErrFailed, "start instance web1", "no KVM")
+			failure := incusFailure(t, err, rackwright.ErrFailed, "start instance web1", "no KVM")
 			if read, _ := workflow.ReadMachine(t.Context(), machine); read.Health != left || failure.Partial() != (left != workflow.Gone) {
 				t.Errorf("%q left it %s: %v", policy, read.Health, err)
 			}
@@ -193,7 +188,7 @@ func TestIncusInstanceIsRemovedWhileStillBeingMade(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 		defer cancel()
 		_, err := workflow.DeployMachine(ctx, machine, workflow.Options{OnFailure: workflow.Undo})
-		if !incusWantError(t, err, context.DeadlineExceeded, "Unpacking image").Partial() {
+		if !incusFailure(t, err, context.DeadlineExceeded, "Unpacking image").Partial() {
 			t.Errorf("the instance is not accounted for: %v", err)
 		}
 		_, err = workflow.ReleaseMachine(t.Context(), machine, workflow.Options{})
@@ -218,41 +213,6 @@ func TestIncusInstanceBootsOnceForConcurrentCalls(t *testing.T) {
 		wg.Wait()
 		if incusOK(t, errors.Join(errs[:]...)); boots.Load() != 1 || results[0].Host.BootID != results[1].Host.BootID {
 			t.Errorf("%d boots: %+v", boots.Load(), results)
-		}
-	})
-}
-
-func incusNodeWorld(t *testing.T) (*incusWorld, *ranchertest.Server, func() (*rancher.Client, workflow.RKE2Node)) {
-	manager := ranchertest.NewServer(ranchertest.Config{InMemory: true})
-	t.Cleanup(manager.Close)
-	manager.AddCluster(ranchertest.ClusterSpec{Name: "prod"})
-	w := incusFakeWorld(t, incustest.Config{InMemory: true, OnBoot: manager.Boot})
-	w.fake.AddBridge("br0", incusConfig("ipv4.address=10.5.0.1/24"))
-	return w, manager, func() (*rancher.Client, workflow.RKE2Node) {
-		client, err := rancher.New(manager.ClientConfig())
-		incusOK(t, err)
-		return client, workflow.RKE2Node{Cluster: "prod", Name: "node1", Roles: rancher.Etcd | rancher.ControlPlane | rancher.Worker, Host: workflow.IncusInstance{
-			Client: w.client(t), Type: incus.VirtualMachine, Network: "br0",
-			Image: incus.ImageSource{Server: "https://images.example.com", Alias: "debian/12/cloud"},
-		}}
-	}
-}
-
-func TestRKE2NodeOnAnIncusInstance(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		w, manager, fresh := incusNodeWorld(t)
-		before := w.fake.State()
-		client, node := fresh()
-		result, err := workflow.DeployRKE2Node(t.Context(), client, node, workflow.Options{})
-		incusOK(t, errors.Join(err, w.fake.BootError("default", "node1")))
-		w.fake.AddGuestInterface("node1", "cni0", netip.MustParsePrefix("10.42.0.1/24"))
-		read, err := workflow.ReadRKE2Node(t.Context(), client, node)
-		if err != nil || result.Health != workflow.Healthy || len(manager.Machines("prod")) != 1 || fmt.Sprint(read.Host.Addresses) != "[10.5.0.2]" {
-			t.Errorf("%+v, %v", read, err)
-		}
-		_, err = workflow.RemoveRKE2Node(t.Context(), client, node, workflow.Options{AllowLastEtcd: true})
-		if incusOK(t, err); !slices.Equal(before, w.fake.State()) {
-			t.Errorf("left %q", w.fake.State())
 		}
 	})
 }

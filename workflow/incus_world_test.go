@@ -184,7 +184,7 @@ func incusOK(t testing.TB, err error) {
 	}
 }
 
-func incusWantError(t testing.TB, err, kind error, texts ...string) *workflow.Error {
+func incusWantError(t testing.TB, err, kind error, texts ...string) {
 	t.Helper()
 	if !errors.Is(err, kind) {
 		t.Fatalf("got %v, want kind %q", err, kind)
@@ -194,7 +194,16 @@ func incusWantError(t testing.TB, err, kind error, texts ...string) *workflow.Er
 			t.Errorf("%q is not in: %v", text, err)
 		}
 	}
-	failure, _ := errors.AsType[*workflow.Error](err)
+}
+
+// incusFailure is incusWantError for a workflow that writes.
+func incusFailure(t testing.TB, err, kind error, texts ...string) *workflow.Error {
+	t.Helper()
+	incusWantError(t, err, kind, texts...)
+	failure, ok := errors.AsType[*workflow.Error](err)
+	if !ok {
+		t.Fatalf("not a *workflow.Error: %v", err)
+	}
 	return failure
 }
 

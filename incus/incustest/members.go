@@ -82,7 +82,7 @@ func (s *Server) notify(from *member, work func(*member) error) (failure *reply)
 		if m == from {
 			continue
 		}
-		err := fmt.Errorf(`Get "https://%[1]s/1.0": Unable to connect to: %[1]s ([dial tcp %[1]s: connect: connection refused])`, m.address)
+		err := serverErrorf(`Get "https://%[1]s/1.0": Unable to connect to: %[1]s ([dial tcp %[1]s: connect: connection refused])`, m.address)
 		if !m.down() {
 			err = work(m)
 		}

@@ -157,7 +157,7 @@ type reply struct {
 func (r *reply) send(w http.ResponseWriter) {
 	if r.file != nil {
 		w.Header().Set("Content-Type", "application/octet-stream")
-		_, _ = fmt.Fprint(w, *r.file)
+		_, _ = fmt.Fprint(w, *r.file) //nolint:gosec // sent as a download, never as HTML
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
