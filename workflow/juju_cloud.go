@@ -103,7 +103,7 @@ func jujuMAASEndpoint(url string) string {
 func AddMAASCloud(ctx context.Context, client *juju.Client, cloud MAASCloud, options Options) (MAASCloudResult, error) {
 	c := &jujuCloud{MAASCloud: cloud, client: client}
 	steps, err := Execute(ctx, "add MAAS cloud "+c.id(), options, func(ctx context.Context, run *Run) error {
-		if err := run.Check(ctx, "check", func(ctx context.Context) error { return c.checkAdd(ctx, run) }); err != nil {
+		if err := run.Check(ctx, stepCheck, func(ctx context.Context) error { return c.checkAdd(ctx, run) }); err != nil {
 			return err
 		}
 		for _, ensure := range []func(context.Context, *Run) error{c.ensureCloud, c.ensureCredential, c.ensureModel} {
@@ -148,7 +148,7 @@ func ReadMAASCloud(ctx context.Context, client *juju.Client, cloud MAASCloud) (M
 func RemoveMAASCloud(ctx context.Context, client *juju.Client, cloud MAASCloud, options Options) (MAASCloudResult, error) {
 	c := &jujuCloud{MAASCloud: cloud, client: client}
 	steps, err := Execute(ctx, "remove MAAS cloud "+c.id(), options, func(ctx context.Context, run *Run) error {
-		if err := run.Check(ctx, "check", func(ctx context.Context) error { return c.checkRemove(ctx, run) }); err != nil {
+		if err := run.Check(ctx, stepCheck, func(ctx context.Context) error { return c.checkRemove(ctx, run) }); err != nil {
 			return err
 		}
 		return c.remove(ctx, run)

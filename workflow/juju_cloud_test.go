@@ -217,7 +217,7 @@ func TestSweepMAASCloud(t *testing.T) {
 		"remove": {true, workflow.RemoveMAASCloud, jujuMAAS("prod")},
 	} {
 		t.Run(name, func(t *testing.T) {
-			sweep.Run(t, sweep.Scenario{Late: 12 * time.Millisecond, Timeout: time.Second, Setup: func(t *testing.T) sweep.World {
+			sweep.Run(t, sweep.Scenario{Late: 12 * time.Millisecond, Timeout: 100 * time.Millisecond, Setup: func(t *testing.T) sweep.World {
 				w := jujuStart(t, jujutest.Version36)
 				if w.server.AddModel("foreign", juju.ModelMachines); c.exists {
 					jujuMust(w.add(jujuMAAS("prod"), workflow.Options{}))

@@ -108,7 +108,7 @@ func TestBadInput(t *testing.T) {
 }
 
 func sweepExposure(t *testing.T, seed, run func(context.Context, *kube.Client) error) {
-	sweep.Run(t, sweep.Scenario{Late: 12 * time.Millisecond, Timeout: time.Second, Setup: func(t *testing.T) sweep.World {
+	sweep.Run(t, sweep.Scenario{Late: 2500 * time.Millisecond, Timeout: 6 * time.Second, Setup: func(t *testing.T) sweep.World {
 		f := start(t, true, balancerIP)
 		must(0, seed(t.Context(), f.client))
 		return sweep.World{

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"go.uber.org/goleak"
@@ -32,7 +33,8 @@ type fakes struct {
 }
 
 func start(t *testing.T, inMemory bool, host string) fakes {
-	controller := jujutest.NewServer(jujutest.Config{InMemory: inMemory, OnExchange: schema.Watch(t, jujutest.Version36)})
+	// A long settle time keeps the polls few. Only synctest's clock waits for it.
+	controller := jujutest.NewServer(jujutest.Config{InMemory: inMemory, SettleTime: 4 * time.Second, OnExchange: schema.Watch(t, jujutest.Version36)})
 	t.Cleanup(controller.Close)
 	cluster := jujutest.NewKubeServer(controller, jujutest.KubeConfig{LoadBalancerHost: host})
 	t.Cleanup(cluster.Close)
