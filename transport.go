@@ -35,7 +35,7 @@ type Transport struct {
 	// longer get longer.
 	RequestTimeout time.Duration
 	// MaxReplyBytes bounds one reply, or one record of a streamed list. The
-	// default is 64 MiB.
+	// default is 64 MiB, and 256 MiB for Juju, whose status is one reply.
 	MaxReplyBytes int64
 	// UserAgent is put before the SDK's own product name.
 	UserAgent string

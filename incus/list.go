@@ -12,6 +12,7 @@ import (
 
 	"github.com/rackwright/rackwright"
 	"github.com/rackwright/rackwright/internal/pipeline"
+	"github.com/rackwright/rackwright/internal/records"
 )
 
 // listing returns a request for whole records rather than their URLs.
@@ -36,8 +37,8 @@ func list[T any](ctx context.Context, c *Client, request pipeline.Request) iter.
 			return
 		}
 		defer reply.Stream.Close()
-		body := &recordLimit{reader: reply.Stream, limit: c.conn.pipe.MaxReplyBytes()}
-		if err := streamRecords(body, func(record T) bool { return yield(record, nil) }); err != nil {
+		decoder := records.NewDecoder(reply.Stream, c.conn.pipe.MaxReplyBytes(), lenient)
+		if err := streamRecords(decoder, func(record T) bool { return yield(record, nil) }); err != nil {
 			yield(zero, c.listFailure(request, err))
 		}
 	}
@@ -48,7 +49,7 @@ func (c *Client) listFailure(request pipeline.Request, err error) error {
 		return detail
 	}
 	switch {
-	case errors.Is(err, errRecordTooLarge):
+	case errors.Is(err, records.ErrTooLarge):
 		return c.conn.pipe.Unreadable(request, pipeline.TooLarge(c.conn.pipe.MaxReplyBytes()))
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return newError(rackwright.ErrUnavailable, request.Op, "the reply broke off")
@@ -56,31 +57,18 @@ func (c *Client) listFailure(request pipeline.Request, err error) error {
 	return c.conn.pipe.Unreadable(request, "the reply is not a list from the Incus API"+whereInReply(err))
 }
 
-var (
-	errRecordTooLarge = errors.New("record too large")
-	errNotAList       = errors.New("not a list")
-)
+var errNotAList = errors.New("not a list")
 
-func streamRecords[T any](body *recordLimit, each func(T) bool) error {
-	decoder := jsontext.NewDecoder(body, lenient)
-	if found, err := seekList(decoder); !found {
+func streamRecords[T any](decoder records.Decoder, each func(T) bool) error {
+	if found, err := seekList(decoder.Decoder); !found {
 		return err
 	}
-	for decoder.PeekKind() != ']' {
-		var record T
-		if err := json.UnmarshalDecode(decoder, &record); err != nil {
-			return err
-		}
+	return records.Each(decoder, func(record T) bool {
 		if f, ok := any(&record).(finisher); ok {
 			f.finish("")
 		}
-		body.recordStart = decoder.InputOffset()
-		if !each(record) {
-			return nil
-		}
-	}
-	_, _ = io.CopyN(io.Discard, body, 4096) // reaching the end frees the connection for reuse
-	return nil
+		return each(record)
+	})
 }
 
 // seekList reads an envelope up to its first record. A null list is not found,
@@ -111,33 +99,6 @@ func seekList(decoder *jsontext.Decoder) (found bool, err error) {
 			return false, err
 		}
 	}
-}
-
-// recordLimit stops a stream in which one record passes the limit.
-type recordLimit struct {
-	reader                   io.Reader
-	limit, read, recordStart int64
-}
-
-func (r *recordLimit) Read(p []byte) (int, error) {
-	left := r.limit - (r.read - r.recordStart)
-	if left <= 0 {
-		return 0, errRecordTooLarge
-	}
-	n, err := r.reader.Read(p[:min(int64(len(p)), left)])
-	r.read += int64(n)
-	return n, err
-}
-
-func collect[T any](records iter.Seq2[T, error]) ([]T, error) {
-	var all []T
-	for record, err := range records {
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, record)
-	}
-	return all, nil
 }
 
 // keep passes on errors, and the records that match.

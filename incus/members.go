@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/rackwright/rackwright"
+	"github.com/rackwright/rackwright/internal/records"
 )
 
 // MemberService reads the members of a cluster.
@@ -161,7 +162,7 @@ func (s *MemberService) namePeers(ctx context.Context, err error) error {
 		return err
 	}
 	named := *detail
-	members, _ := collect(s.List(ctx)) // the addresses will do if this fails
+	members, _ := records.Collect(s.List(ctx)) // the addresses will do if this fails
 	for _, member := range members {
 		hostPort := strings.TrimPrefix(member.URL, "https://")
 		named.Message = strings.Replace(named.Message, " "+hostPort, " "+member.Name+" ("+hostPort+")", 1)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rackwright/rackwright"
 	"github.com/rackwright/rackwright/internal/input"
+	"github.com/rackwright/rackwright/internal/records"
 )
 
 // AllocateOptions are the optional arguments of [MachineService.Allocate].
@@ -138,7 +139,7 @@ func (a *allocation) whyNothing(ctx context.Context) string {
 	if len(named) == 0 {
 		return summary + "; release or commission one, or loosen the selector"
 	}
-	machines, err := collect(stream[Machine](ctx, a.service.client, get("list machines", "machines").with(named)))
+	machines, err := records.Collect(stream[Machine](ctx, a.service.client, get("list machines", "machines").with(named)))
 	if err != nil {
 		return summary
 	} else if len(machines) == 0 {
@@ -152,7 +153,7 @@ func (a *allocation) whyNothing(ctx context.Context) string {
 	if isReserved(machine.Hostname) && a.selector.SystemID == "" {
 		reasons = append(reasons, "its hostname reserves it for whoever composed it")
 	}
-	for _, mismatch := range a.selector.Mismatches(machine) {
+	for _, mismatch := range a.selector.Compare(machine) {
 		reasons = append(reasons, mismatch.String())
 	}
 	return summary + ": " + strings.Join(reasons, "; ")

@@ -43,10 +43,10 @@ func TestEachSelectorFieldPicksItsMachine(t *testing.T) {
 					Cores: 8, MemoryMiB: 16384, DisksGB: []int{400}, Zone: "az1", Pool: "k8s", Architecture: "arm64",
 				})
 				equal(t, selector.String(), want)
-				equal(t, len(selector.Mismatches(must(s.machines().Get(t.Context(), cheaper)))), 1)
+				equal(t, len(selector.Compare(must(s.machines().Get(t.Context(), cheaper)))), 1)
 
 				machine := must(s.allocate(selector, maas.AllocateOptions{AgentName: "run-1", Prefer: cheaper}))
-				equal(t, selector.Mismatches(machine), nil)
+				equal(t, selector.Compare(machine), nil)
 				equal(t, s.state("wanted").AgentName, "run-1")
 
 				wantError(t, errOf(s.allocate(selector, maas.AllocateOptions{})), rackwright.ErrConflict, "no free machine matches ("+want+")")
@@ -221,7 +221,7 @@ func TestAllocateSetsTheLayoutOnItsMachineOnly(t *testing.T) {
 		lvm := maas.StorageSpec{Layout: maas.LayoutLVM}
 		machine := must(s.allocate(maas.Selector{MinDiskGB: 400}, maas.AllocateOptions{Storage: &lvm, Prefer: small}))
 		equal(t, machine.Disks[1].Filesystem.MountPoint, "/")
-		equal(t, maas.Selector{MinDiskGB: 400}.Mismatches(machine), nil)
+		equal(t, maas.Selector{MinDiskGB: 400}.Compare(machine), nil)
 		equal(t, s.state(large).StorageLayout+s.state(small).StorageLayout, "lvmflat")
 		wantError(t, errOf(s.machines().SetStorageLayout(t.Context(), large, lvm)), rackwright.ErrConflict, "not Ready")
 	})

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/rackwright/rackwright"
+	"github.com/rackwright/rackwright/internal/records"
 )
 
 // ReservedHostnamePrefix marks a VM that was composed for one caller, who has
@@ -87,7 +88,7 @@ type candidateRecord struct {
 
 func (s *MachineService) listCandidates(ctx context.Context, selector Selector) ([]Candidate, error) {
 	call := get("list free machines", "machines").with(selector.listQuery())
-	records, err := collect(stream[candidateRecord](ctx, s.client, call))
+	records, err := records.Collect(stream[candidateRecord](ctx, s.client, call))
 	if err != nil {
 		return nil, err
 	}

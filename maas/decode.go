@@ -14,6 +14,7 @@ import (
 	"github.com/rackwright/rackwright"
 	"github.com/rackwright/rackwright/internal/input"
 	"github.com/rackwright/rackwright/internal/pipeline"
+	"github.com/rackwright/rackwright/internal/records"
 )
 
 // Firmware strings are not always UTF-8, and the check for repeated names is slow.
@@ -117,7 +118,7 @@ func streamTo[T any](ctx context.Context, c *Client, call call, yield func(T) bo
 		return broken
 	}
 	switch {
-	case errors.Is(err, errRecordTooLarge):
+	case errors.Is(err, records.ErrTooLarge):
 		return c.http.Unreadable(request, pipeline.TooLarge(c.http.MaxReplyBytes()))
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
 		return failure(rackwright.ErrUnavailable, call.what, "the reply broke off")
@@ -127,54 +128,12 @@ func streamTo[T any](ctx context.Context, c *Client, call call, yield func(T) bo
 	return nil
 }
 
-var errRecordTooLarge = errors.New("record too large")
-
 func decodeArray[T any](body io.Reader, maxRecordBytes int64, yield func(T) bool) error {
-	source := &recordReader{body: body, limit: maxRecordBytes}
-	decoder := jsontext.NewDecoder(source, lenient)
+	decoder := records.NewDecoder(body, maxRecordBytes, lenient)
 	if token, err := decoder.ReadToken(); err != nil {
 		return err
 	} else if token.Kind() != '[' {
 		return errors.New("it is not a list")
 	}
-	var record, zero T
-	for decoder.PeekKind() != ']' {
-		record = zero // the last one's slices and maps belong to the caller
-		if err := json.UnmarshalDecode(decoder, &record); err != nil {
-			return err
-		}
-		if !yield(record) {
-			return nil
-		}
-		source.start = decoder.InputOffset()
-	}
-	_, _ = io.CopyN(io.Discard, body, 64) // reaching the end lets the connection be reused
-	return nil
-}
-
-// recordReader fails when one record, which began at start, passes the limit.
-type recordReader struct {
-	body               io.Reader
-	limit, start, read int64
-}
-
-func (r *recordReader) Read(p []byte) (int, error) {
-	room := r.limit - (r.read - r.start)
-	if room <= 0 {
-		return 0, errRecordTooLarge
-	}
-	n, err := r.body.Read(p[:min(int64(len(p)), room)])
-	r.read += int64(n)
-	return n, err
-}
-
-func collect[T any](records iter.Seq2[T, error]) ([]T, error) {
-	var all []T
-	for record, err := range records {
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, record)
-	}
-	return all, nil
+	return records.Each(decoder, yield)
 }

@@ -64,8 +64,8 @@ func (s *MachineService) Create(ctx context.Context, spec MachineSpec) (Machine,
 	return s.record(ctx, call)
 }
 
-// MachineUpdate lists changes to a machine. Zero values change nothing.
-type MachineUpdate struct {
+// MachineChange lists changes to a machine. Zero values change nothing.
+type MachineChange struct {
 	Hostname    string
 	Description *string
 	Zone        string
@@ -76,7 +76,7 @@ type MachineUpdate struct {
 }
 
 // Update changes a machine. It needs an admin key.
-func (s *MachineService) Update(ctx context.Context, systemID string, update MachineUpdate) (Machine, error) {
+func (s *MachineService) Update(ctx context.Context, systemID string, update MachineChange) (Machine, error) {
 	var problems input.Problems
 	checkHostname(&problems, update.Hostname)
 	p := params{}.text("hostname", update.Hostname).optional("description", update.Description).

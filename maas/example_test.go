@@ -91,9 +91,9 @@ func ExampleVMHostService_Compose() {
 	// Output: db1 Ready 4 lxd1
 }
 
-func ExampleSelector_Mismatches() {
+func ExampleSelector_Compare() {
 	selector := maas.Selector{MinCores: 8, Tags: []string{"nvme"}}
-	for _, mismatch := range selector.Mismatches(maas.Machine{Cores: 4}) {
+	for _, mismatch := range selector.Compare(maas.Machine{Cores: 4}) {
 		fmt.Println(mismatch)
 	}
 	// Output:

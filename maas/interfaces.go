@@ -116,8 +116,8 @@ func interfaceCall(build func(string, ...string) call, verb, systemID string, id
 	return build(fmt.Sprintf("%s interface %d of machine %s", verb, id, systemID), "nodes", systemID, "interfaces", strconv.Itoa(id))
 }
 
-// InterfaceUpdate lists changes to an interface. Zero values change nothing.
-type InterfaceUpdate struct {
+// InterfaceChange lists changes to an interface. Zero values change nothing.
+type InterfaceChange struct {
 	Name string
 	// VLANID is a [VLAN.ID]. Moving to another VLAN drops the interface's links.
 	VLANID int
@@ -125,7 +125,7 @@ type InterfaceUpdate struct {
 }
 
 // Update changes an interface.
-func (s *InterfaceService) Update(ctx context.Context, systemID string, id int, update InterfaceUpdate) (Interface, error) {
+func (s *InterfaceService) Update(ctx context.Context, systemID string, id int, update InterfaceChange) (Interface, error) {
 	var problems input.Problems
 	if checkMTU(&problems, update.MTU); update.Name != "" {
 		checkInterfaceName(&problems, update.Name)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rackwright/rackwright"
 	"github.com/rackwright/rackwright/internal/input"
+	"github.com/rackwright/rackwright/internal/records"
 	"github.com/rackwright/rackwright/internal/share"
 	"github.com/rackwright/rackwright/internal/wait"
 )
@@ -165,7 +166,7 @@ func (s *MachineService) matching(ctx context.Context, reference string) ([]Mach
 	}
 	var matches []Machine
 	for _, filter := range filters {
-		found, err := collect(s.List(ctx, filter))
+		found, err := records.Collect(s.List(ctx, filter))
 		if err != nil {
 			return nil, err
 		}

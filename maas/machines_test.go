@@ -73,7 +73,7 @@ func TestMachineLifeCycle(t *testing.T) {
 		must(m.Commission(ctx, id, maas.CommissionOptions{}))
 		wantError(t, errOf(m.Commission(ctx, id, maas.CommissionOptions{})), rackwright.ErrConflict)
 		must(m.WaitReady(ctx, id, maas.WaitOptions{}))
-		equal(t, must(m.Update(ctx, id, maas.MachineUpdate{Hostname: "db1", Zone: "az1"})).Zone.Name, "az1")
+		equal(t, must(m.Update(ctx, id, maas.MachineChange{Hostname: "db1", Zone: "az1"})).Zone.Name, "az1")
 
 		userData := rackwright.NewSecret("\x1f\x8b\xff\xfe?>a=b&c+d")
 		equal(t, len(must(m.Deploy(ctx, id, maas.DeployOptions{UserData: userData, Series: "jammy", AgentName: "run-1"})).Addresses), 0)
@@ -120,7 +120,7 @@ func TestPowerSettingsReachTheirParameters(t *testing.T) {
 		},
 	} {
 		onSite(t, maastest.Config{}, func(t *testing.T, s site) {
-			id := must(s.machines().Update(t.Context(), s.AddMachine(maastest.MachineSpec{}), maas.MachineUpdate{Power: power})).SystemID
+			id := must(s.machines().Update(t.Context(), s.AddMachine(maastest.MachineSpec{}), maas.MachineChange{Power: power})).SystemID
 			stored, got := must(s.machines().PowerParameters(t.Context(), id)), url.Values{}
 			for name, value := range stored.Values {
 				if value != "" {
@@ -159,7 +159,7 @@ func TestTags(t *testing.T) {
 	onSite(t, maastest.Config{}, func(t *testing.T, s site) {
 		ctx, ids := t.Context(), s.addMachines(3)
 		must(s.Tags.Create(ctx, maas.TagSpec{Name: "etcd", Comment: "quorum", KernelOptions: "quiet"}))
-		must(s.Tags.Update(ctx, "etcd", maas.TagUpdate{Comment: new(""), Definition: new("true()")}))
+		must(s.Tags.Update(ctx, "etcd", maas.TagChange{Comment: new(""), Definition: new("true()")}))
 		equal(t, must(s.Tags.Get(ctx, "etcd")), maas.Tag{Name: "etcd", Definition: "true()", KernelOptions: "quiet"})
 		equal(t, must(s.Tags.Assign(ctx, "etcd", append(ids, "nosuch")...)), 3)
 		equal(t, must(s.Tags.Unassign(ctx, "etcd", ids[1])), 1)

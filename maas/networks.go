@@ -130,8 +130,8 @@ func (s *VLANService) Create(ctx context.Context, fabricID int, spec VLANSpec) (
 	return fetch[VLAN](ctx, s.client, post(fmt.Sprint("create VLAN ", spec.VID), "fabrics", strconv.Itoa(fabricID), "vlans").with(p))
 }
 
-// VLANUpdate lists changes to a VLAN. Zero values change nothing.
-type VLANUpdate struct {
+// VLANChange lists changes to a VLAN. Zero values change nothing.
+type VLANChange struct {
 	Name  string
 	MTU   int
 	Space string
@@ -141,7 +141,7 @@ type VLANUpdate struct {
 }
 
 // Update changes a VLAN.
-func (s *VLANService) Update(ctx context.Context, fabricID, vid int, update VLANUpdate) (VLAN, error) {
+func (s *VLANService) Update(ctx context.Context, fabricID, vid int, update VLANChange) (VLAN, error) {
 	var problems input.Problems
 	checkMTU(&problems, update.MTU)
 	p := params{}.text("name", update.Name).number("mtu", update.MTU).text("space", update.Space).text("primary_rack", update.PrimaryRack)

@@ -54,7 +54,7 @@ func TestPreparingTheNetworkOfAnAllocatedMachine(t *testing.T) {
 		equal(t, must(nics.Unlink(ctx, id, bond.ID, bond.Links[0].ID)).Links, nil)
 		wantError(t, s.as("bob").Interfaces.Delete(ctx, id, bond.ID), rackwright.ErrForbidden)
 		must(0, nics.Delete(ctx, id, bond.ID))
-		equal(t, must(nics.Update(ctx, id, second.ID, maas.InterfaceUpdate{Name: "data0", MTU: 9000, VLANID: vlan.ID})).VLAN.VID, 100)
+		equal(t, must(nics.Update(ctx, id, second.ID, maas.InterfaceChange{Name: "data0", MTU: 9000, VLANID: vlan.ID})).VLAN.VID, 100)
 		equal(t, s.state(id).Interfaces, []string{"eno1", "data0"})
 	})
 }
@@ -71,7 +71,7 @@ func TestFabricsVLANsSubnetsAndRanges(t *testing.T) {
 		}))
 		equal(t, fmt.Sprintln(subnet.VLAN.Fabric, subnet.Gateway, subnet.DNSServers), "spine 10.7.0.1 [10.7.0.2 10.7.0.3]\n")
 
-		dhcp := maas.VLANUpdate{DHCP: new(true), PrimaryRack: "rack01"}
+		dhcp := maas.VLANChange{DHCP: new(true), PrimaryRack: "rack01"}
 		wantError(t, errOf(s.VLANs.Update(ctx, fabric.ID, 7, dhcp)), rackwright.ErrInvalid, "dynamic IP range")
 		spec := maas.IPRangeSpec{Type: maas.RangeDynamic, Start: address("10.7.0.100"), End: address("10.7.0.199")}
 		leases := must(s.IPRanges.Create(ctx, spec))

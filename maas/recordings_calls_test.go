@@ -114,7 +114,7 @@ var typedCalls = []typedCall{
 		return c.Machines.Commission(x, id, maas.CommissionOptions{TestingScripts: []string{"none"}})
 	}, "enable_ssh testing_scripts", ""},
 	{[]int{88}, func(x ctx, c client, id string) (any, error) {
-		return c.Machines.Update(x, id, maas.MachineUpdate{Hostname: "node6b", Description: new("renamed")})
+		return c.Machines.Update(x, id, maas.MachineChange{Hostname: "node6b", Description: new("renamed")})
 	}, "", ""},
 	{[]int{89, 90, 123}, func(x ctx, c client, id string) (any, error) { return nil, c.Machines.Delete(x, id) }, "", "nil"},
 	events(maas.EventFilter{SystemIDs: []string{"s744hp"}, Level: maas.LevelDebug}, "Marking node failed - Installation failed", 63),

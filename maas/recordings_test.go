@@ -186,5 +186,5 @@ func TestUpstreamMachineDecodes(t *testing.T) {
 	machine := decodeMachines(t, must(os.ReadFile(testenv.Upstream(t, "maas", "machines-vsphere.json"))))[0]
 	equal(t, fmt.Sprintf("%v %v %v", machine.Status, machine.PowerType, machine.Addresses), "Deployed manual [10.100.131.15]")
 	selector := maas.Selector{Hostname: "worker3.maas", MAC: "00-50-56-A5-0F-62", MinDiskGB: 214, Architecture: "amd64"}
-	equal(t, selector.Mismatches(machine), nil)
+	equal(t, selector.Compare(machine), nil)
 }

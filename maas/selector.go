@@ -103,24 +103,26 @@ func (s Selector) String() string {
 	return strings.Join(parts, " ")
 }
 
-// Mismatch is one way in which a machine fails to meet a selector.
-type Mismatch struct {
+// Difference is one way in which a machine fails to meet a selector.
+type Difference struct {
 	// Field is the name of the Selector's field.
 	Field string
-	// Want is that field's value, and Got is what the machine has.
-	Want, Got string
+	// Have is what the machine has, and Want is that field's value.
+	Have, Want string
 }
 
-// String gives the mismatch as `MinCores: want 8, got 4`.
-func (m Mismatch) String() string { return fmt.Sprintf("%s: want %s, got %s", m.Field, m.Want, m.Got) }
+// String gives the difference as `MinCores: want 8, got 4`.
+func (m Difference) String() string {
+	return fmt.Sprintf("%s: want %s, got %s", m.Field, m.Want, m.Have)
+}
 
-// Mismatches lists how the machine fails to meet the selector, without I/O.
+// Compare lists how the machine fails to meet the selector, without I/O.
 // It looks at neither status nor owner.
-func (s Selector) Mismatches(machine Machine) []Mismatch {
-	var mismatches []Mismatch
+func (s Selector) Compare(machine Machine) []Difference {
+	var mismatches []Difference
 	for _, c := range s.clean().criteria() {
 		if got, ok := c.check(machine); !ok {
-			mismatches = append(mismatches, Mismatch{Field: c.field, Want: c.want, Got: got})
+			mismatches = append(mismatches, Difference{Field: c.field, Have: got, Want: c.want})
 		}
 	}
 	return mismatches

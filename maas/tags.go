@@ -102,8 +102,8 @@ func (s *TagService) Create(ctx context.Context, spec TagSpec) (Tag, error) {
 	return fetch[Tag](ctx, s.client, post("create tag "+spec.Name, "tags").with(p))
 }
 
-// TagUpdate lists changes to a tag. Nil changes nothing.
-type TagUpdate struct {
+// TagChange lists changes to a tag. Nil changes nothing.
+type TagChange struct {
 	Comment *string
 	// Definition, once changed, makes MAAS work out anew which machines have the tag.
 	Definition    *string
@@ -111,7 +111,7 @@ type TagUpdate struct {
 }
 
 // Update changes a tag.
-func (s *TagService) Update(ctx context.Context, name string, update TagUpdate) (Tag, error) {
+func (s *TagService) Update(ctx context.Context, name string, update TagChange) (Tag, error) {
 	if update.Definition != nil {
 		if err := (TagSpec{Name: name, Definition: *update.Definition}).Validate(); err != nil {
 			return Tag{}, err

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/rackwright/rackwright"
+	"github.com/rackwright/rackwright/internal/records"
 	"github.com/rackwright/rackwright/internal/wait"
 )
 
@@ -120,7 +121,7 @@ func (s *MachineService) explain(ctx context.Context, machine Machine, phase *ph
 		message += ": " + reason
 	}
 	// The failure stands even if its events cannot be read.
-	events, _ := collect(s.client.Events.List(ctx, EventFilter{SystemIDs: []string{machine.SystemID}, Limit: 8}))
+	events, _ := records.Collect(s.client.Events.List(ctx, EventFilter{SystemIDs: []string{machine.SystemID}, Limit: 8}))
 	if began := slices.IndexFunc(events, startsWork); began >= 0 {
 		events = events[:began+1]
 	}

@@ -94,7 +94,7 @@ func TestEchoedSecretsStayOutOfErrorsAndLogs(t *testing.T) {
 		return httpmock.NewStringResponse(400, "echo "+r.Header.Get("Authorization")+string(must(io.ReadAll(r.Body)))), nil
 	})
 	deployErr := errOf(client.Machines.Deploy(t.Context(), "a", maas.DeployOptions{UserData: rackwright.NewSecret(userData)}))
-	updateErr := errOf(client.Machines.Update(t.Context(), "a", maas.MachineUpdate{Power: maas.AMTPower{Address: "bmc", Password: rackwright.NewSecret("hunter2!")}}))
+	updateErr := errOf(client.Machines.Update(t.Context(), "a", maas.MachineChange{Power: maas.AMTPower{Address: "bmc", Password: rackwright.NewSecret("hunter2!")}}))
 	wantError(t, deployErr, rackwright.ErrInvalid, "echo OAuth")
 	text := deployErr.Error() + updateErr.Error() + log.String()
 	for _, secret := range []string{"tokensecret", "tokenkey", "hunter2", base64.StdEncoding.EncodeToString([]byte(userData))[8:32]} {

@@ -12,6 +12,7 @@ import (
 	"github.com/rackwright/rackwright"
 	"github.com/rackwright/rackwright/internal/kube"
 	"github.com/rackwright/rackwright/internal/pipeline"
+	"github.com/rackwright/rackwright/internal/records"
 	"github.com/rackwright/rackwright/internal/wait"
 )
 
@@ -75,13 +76,13 @@ func (s *ClusterService) explainForbidden(ctx context.Context, name string, forb
 // listVisible lists through Kubernetes or, if that is forbidden, through the
 // /v1 API, which leaves out what the user may not see; filtered tells which.
 func listVisible[T any](ctx context.Context, c *Client, resource kube.Resource[T], selector Labels, labelsOf func(T) Labels) (objects []T, filtered bool, err error) {
-	objects, err = collect(resource.List(ctx, kube.ListOptions{LabelSelector: selector.String(), PageSize: listPageSize}))
+	objects, err = records.Collect(resource.List(ctx, kube.ListOptions{LabelSelector: selector.String(), PageSize: listPageSize}))
 	if !errors.Is(err, rackwright.ErrForbidden) {
 		return objects, false, err
 	}
 	group, _, _ := strings.Cut(resource.APIVersion, "/")
 	request := get("list "+resource.Plural, nil, "v1", group+"."+resource.Plural, resource.Namespace)
-	objects, err = collect(collection[T](ctx, c, request))
+	objects, err = records.Collect(collection[T](ctx, c, request))
 	if status := statusOf(err); status == http.StatusNotFound || status == http.StatusForbidden {
 		return nil, true, nil // the type itself is hidden from a user who may see none of it
 	}

@@ -6,14 +6,15 @@ import (
 	"github.com/rackwright/rackwright/internal/kube"
 )
 
-// SetLabels merges labels into those of a machine that was read from the server.
-// It does not touch the node's; see [NodeService.Update] for those.
-func (s *MachineService) SetLabels(ctx context.Context, machine Machine, labels Labels) error {
+// SetLabels merges labels into those of the machine that Rancher calls name. It
+// does not touch the node's; see [NodeService.Update] for those.
+func (s *MachineService) SetLabels(ctx context.Context, cluster, name string, labels Labels) error {
 	if err := labels.Validate(); err != nil {
 		return err
 	}
-	if machine.Name == "" || machine.UID == "" {
-		return invalid("label a machine", "the machine has no name or UID; give one that Get or Find returned")
+	machine, err := s.Get(ctx, cluster, name)
+	if err != nil {
+		return err
 	}
 	resource, err := s.resource(ctx)
 	if err != nil {

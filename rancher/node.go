@@ -10,6 +10,7 @@ import (
 	"github.com/rackwright/rackwright"
 	"github.com/rackwright/rackwright/internal/kube"
 	"github.com/rackwright/rackwright/internal/pipeline"
+	"github.com/rackwright/rackwright/internal/records"
 	"github.com/rackwright/rackwright/internal/share"
 )
 
@@ -147,7 +148,7 @@ func (s *NodeService) fetchAll(ctx context.Context, cluster string) ([]nodeObjec
 	if err != nil {
 		return nil, err
 	}
-	return collect(resource.List(ctx, kube.ListOptions{PageSize: listPageSize}))
+	return records.Collect(resource.List(ctx, kube.ListOptions{PageSize: listPageSize}))
 }
 
 func (s *NodeService) resource(ctx context.Context, cluster string) (kube.Resource[nodeObject], error) {

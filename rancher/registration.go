@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rackwright/rackwright"
+	"github.com/rackwright/rackwright/internal/records"
 	"github.com/rackwright/rackwright/internal/wait"
 )
 
@@ -74,7 +75,7 @@ func (s *ClusterService) fetchRegistration(ctx context.Context, name string) (re
 	}
 	// Only the /v3 API fills in the token; Kubernetes has the placeholder "{token}".
 	id := cluster.Status.ClusterName
-	objects, err := collect(collection[registrationObject](ctx, s.client, get(op, url.Values{"clusterId": {id}}, "v3", "clusterregistrationtokens")))
+	objects, err := records.Collect(collection[registrationObject](ctx, s.client, get(op, url.Values{"clusterId": {id}}, "v3", "clusterregistrationtokens")))
 	if err != nil {
 		return registrationStage{}, err
 	}

@@ -133,17 +133,6 @@ func collection[T any](ctx context.Context, c *Client, first pipeline.Request) i
 	}
 }
 
-func collect[T any](records iter.Seq2[T, error]) ([]T, error) {
-	var all []T
-	for record, err := range records {
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, record)
-	}
-	return all, nil
-}
-
 // listOf turns a read of a whole list into the iterator that List methods return.
 func listOf[T, U any](read func() ([]T, error), convert func(T) U) iter.Seq2[U, error] {
 	return func(yield func(U, error) bool) {

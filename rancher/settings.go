@@ -9,6 +9,7 @@ import (
 
 	"github.com/rackwright/rackwright"
 	"github.com/rackwright/rackwright/internal/pipeline"
+	"github.com/rackwright/rackwright/internal/records"
 )
 
 // SettingService reads and writes the server's global settings.
@@ -38,7 +39,7 @@ func (o settingObject) setting() Setting {
 // List yields every setting.
 func (s *SettingService) List(ctx context.Context) iter.Seq2[Setting, error] {
 	return listOf(func() ([]settingObject, error) {
-		return collect(collection[settingObject](ctx, s.client, get("list settings", nil, "v3", "settings")))
+		return records.Collect(collection[settingObject](ctx, s.client, get("list settings", nil, "v3", "settings")))
 	}, settingObject.setting)
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rackwright/rackwright"
 	"github.com/rackwright/rackwright/internal/pipeline"
+	"github.com/rackwright/rackwright/internal/records"
 )
 
 // TokenService manages the API tokens of the client's own user.
@@ -60,7 +61,7 @@ func (o tokenObject) token() Token {
 // List yields the user's tokens, sessions and expired ones included.
 func (s *TokenService) List(ctx context.Context) iter.Seq2[Token, error] {
 	return listOf(func() ([]tokenObject, error) {
-		return collect(collection[tokenObject](ctx, s.client, get("list tokens", nil, "v3", "tokens")))
+		return records.Collect(collection[tokenObject](ctx, s.client, get("list tokens", nil, "v3", "tokens")))
 	}, tokenObject.token)
 }
 

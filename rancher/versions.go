@@ -12,6 +12,7 @@ import (
 
 	"github.com/rackwright/rackwright"
 	"github.com/rackwright/rackwright/internal/input"
+	"github.com/rackwright/rackwright/internal/records"
 )
 
 // VersionService lists the Kubernetes versions that the server can install.
@@ -91,7 +92,7 @@ func (s *VersionService) fetch(ctx context.Context, distribution Distribution) (
 		return nil, err
 	}
 	request := get("list "+string(distribution)+" versions", nil, "v1-"+string(distribution)+"-release", "releases")
-	releases, err := collect(collection[release](ctx, s.client, request))
+	releases, err := records.Collect(collection[release](ctx, s.client, request))
 	if err == nil && len(releases) == 0 {
 		err = failure(rackwright.ErrUnavailable, request.Op, "Rancher has not loaded its list of versions yet")
 	}

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/rackwright/rackwright"
+	"github.com/rackwright/rackwright/internal/records"
 	"github.com/rackwright/rackwright/rancher"
 )
 
@@ -86,7 +87,7 @@ func (f *fleet) listNodes(ctx context.Context) {
 	if !f.site.exists() || f.site.roster.MissingRoles() == rancher.AllRoles {
 		return
 	}
-	nodes, err := gather(f.site.client.Nodes.List(ctx, f.site.name))
+	nodes, err := records.Collect(f.site.client.Nodes.List(ctx, f.site.name))
 	byName := make(map[string]rancher.Node, len(nodes))
 	for _, node := range nodes {
 		byName[node.Name] = node

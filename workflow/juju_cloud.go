@@ -59,6 +59,9 @@ func ParseMAASCloudID(id string) (MAASCloud, error) {
 	return cloud, nil
 }
 
+// ID returns the ID that the cloud's results have.
+func (c MAASCloud) ID() string { return c.Name + "/" + c.Model }
+
 // Validate reports all that is wrong with the cloud, without I/O.
 func (c MAASCloud) Validate() error { return c.validate(true) }
 
@@ -102,7 +105,7 @@ func jujuMAASEndpoint(url string) string {
 // it matches, and is never changed or removed unless adopted.
 func AddMAASCloud(ctx context.Context, client *juju.Client, cloud MAASCloud, options Options) (MAASCloudResult, error) {
 	c := &jujuCloud{MAASCloud: cloud, client: client}
-	steps, err := Execute(ctx, "add MAAS cloud "+c.id(), options, func(ctx context.Context, run *Run) error {
+	steps, err := Execute(ctx, "add MAAS cloud "+c.ID(), options, func(ctx context.Context, run *Run) error {
 		if err := run.Check(ctx, stepCheck, func(ctx context.Context) error { return c.checkAdd(ctx, run) }); err != nil {
 			return err
 		}
@@ -125,12 +128,12 @@ func AddMAASCloud(ctx context.Context, client *juju.Client, cloud MAASCloud, opt
 func ReadMAASCloud(ctx context.Context, client *juju.Client, cloud MAASCloud) (MAASCloudResult, error) {
 	c := &jujuCloud{MAASCloud: cloud, client: client}
 	if err := c.inspectOurs(ctx); err != nil {
-		return MAASCloudResult{ID: c.id()}, err
+		return MAASCloudResult{ID: c.ID()}, err
 	}
 	result := c.result(nil)
 	switch {
 	case c.model == nil && c.credential == nil && !c.cloudIsOursAlone():
-		return MAASCloudResult{ID: c.id(), Health: Gone}, nil
+		return MAASCloudResult{ID: c.ID(), Health: Gone}, nil
 	case len(result.Differences) > 0:
 		result.Health = Drifted
 	case c.model == nil || c.model.Life != juju.LifeAlive || c.credential == nil && c.model.Credential == c.ownCredential():
@@ -147,7 +150,7 @@ func ReadMAASCloud(ctx context.Context, client *juju.Client, cloud MAASCloud) (M
 // uses, which Juju does not let it see.
 func RemoveMAASCloud(ctx context.Context, client *juju.Client, cloud MAASCloud, options Options) (MAASCloudResult, error) {
 	c := &jujuCloud{MAASCloud: cloud, client: client}
-	steps, err := Execute(ctx, "remove MAAS cloud "+c.id(), options, func(ctx context.Context, run *Run) error {
+	steps, err := Execute(ctx, "remove MAAS cloud "+c.ID(), options, func(ctx context.Context, run *Run) error {
 		if err := run.Check(ctx, stepCheck, func(ctx context.Context) error { return c.checkRemove(ctx, run) }); err != nil {
 			return err
 		}

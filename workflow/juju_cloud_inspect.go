@@ -35,8 +35,6 @@ type jujuCloud struct {
 	sharers []string
 }
 
-func (c *jujuCloud) id() string { return c.Name + "/" + c.Model }
-
 func (c *jujuCloud) ownCredential() string { return jujuCredentialPrefix + c.Model }
 
 func (c *jujuCloud) key() rackwright.Secret {
@@ -163,7 +161,7 @@ func (c *jujuCloud) inspectOurs(ctx context.Context) error {
 }
 
 func (c *jujuCloud) result(steps []Step) MAASCloudResult {
-	result := MAASCloudResult{ID: c.id(), Steps: steps, Differences: c.differences()}
+	result := MAASCloudResult{ID: c.ID(), Steps: steps, Differences: c.differences()}
 	if c.cloud != nil {
 		result.URL = c.cloud.Endpoint
 	}

@@ -204,7 +204,7 @@ func (b *maasBoot) deploy(ctx context.Context, m maasHolding) error {
 	}
 	if m.Hostname == b.owner.Mark {
 		if err := b.writeOwn(ctx, "name the VM "+b.owner.Name, m, func(ctx context.Context) error {
-			_, err := b.client.Machines.Update(ctx, m.SystemID, maas.MachineUpdate{Hostname: b.owner.Name})
+			_, err := b.client.Machines.Update(ctx, m.SystemID, maas.MachineChange{Hostname: b.owner.Name})
 			return b.readBack(ctx, err, func(ctx context.Context) (bool, error) {
 				machine, err := b.client.Machines.Get(ctx, m.SystemID)
 				return machine.Hostname == b.owner.Name, err

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"iter"
 	"slices"
 	"strings"
 
 	"github.com/rackwright/rackwright"
 	"github.com/rackwright/rackwright/cloudinit"
 	"github.com/rackwright/rackwright/internal/input"
+	"github.com/rackwright/rackwright/internal/records"
 	"github.com/rackwright/rackwright/internal/wait"
 	"github.com/rackwright/rackwright/maas"
 )
@@ -87,11 +87,11 @@ func (h *maasHost) held(ctx context.Context, owner Owner) ([]maasHolding, error)
 	if h.composes {
 		// Read first, since a VM gains the mark before it loses the name.
 		var err error
-		if unclaimed, err = gather(h.client.Machines.List(ctx, maas.MachineFilter{Hostnames: []string{owner.Mark}})); err != nil {
+		if unclaimed, err = records.Collect(h.client.Machines.List(ctx, maas.MachineFilter{Hostnames: []string{owner.Mark}})); err != nil {
 			return nil, err
 		}
 	}
-	marked, err := gather(h.client.Machines.List(ctx, maas.MachineFilter{AgentName: owner.Mark}))
+	marked, err := records.Collect(h.client.Machines.List(ctx, maas.MachineFilter{AgentName: owner.Mark}))
 	if err != nil {
 		return nil, err
 	}
@@ -238,14 +238,3 @@ func (h *maasHost) readBack(ctx context.Context, err error, tookEffect func(cont
 }
 
 func (h *maasHost) pause(ctx context.Context) error { return wait.Sleep(ctx, h.client.PollInterval()) }
-
-func gather[T any](records iter.Seq2[T, error]) ([]T, error) {
-	var all []T
-	for record, err := range records {
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, record)
-	}
-	return all, nil
-}

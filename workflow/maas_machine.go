@@ -8,6 +8,7 @@ import (
 
 	"github.com/rackwright/rackwright"
 	"github.com/rackwright/rackwright/internal/input"
+	"github.com/rackwright/rackwright/internal/records"
 	"github.com/rackwright/rackwright/maas"
 )
 
@@ -78,8 +79,8 @@ func (m MAASMachine) pinned() bool { return m.Select.SystemID+m.Select.Hostname+
 
 func (m MAASMachine) compare(machine maas.Machine) []Difference {
 	var differences []Difference
-	for _, mismatch := range m.Select.Mismatches(machine) {
-		differences = append(differences, Difference{Field: "Select." + mismatch.Field, Have: mismatch.Got, Want: mismatch.Want, Change: NeedsReplacement})
+	for _, mismatch := range m.Select.Compare(machine) {
+		differences = append(differences, Difference{Field: "Select." + mismatch.Field, Have: mismatch.Have, Want: mismatch.Want, Change: NeedsReplacement})
 	}
 	if machine.Annotations[annotationComposed] != "" && m.Select.Validate() == nil {
 		differences = append(differences, Difference{Field: "Host", Have: "MAASVM", Want: "MAASMachine", Change: NeedsReplacement})
@@ -99,8 +100,8 @@ func (m MAASMachine) named(ctx context.Context) ([]maas.Machine, error) {
 	default:
 		filter.Hostnames = slices.Compact([]string{name, strings.ToLower(name)})
 	}
-	machines, err := gather(m.Client.Machines.List(ctx, filter))
-	return slices.DeleteFunc(machines, func(machine maas.Machine) bool { return len(identity.Mismatches(machine)) > 0 }), err
+	machines, err := records.Collect(m.Client.Machines.List(ctx, filter))
+	return slices.DeleteFunc(machines, func(machine maas.Machine) bool { return len(identity.Compare(machine)) > 0 }), err
 }
 
 // adopted reads all machines in use, because MAAS cannot filter on annotations.
@@ -120,9 +121,9 @@ func (m MAASMachine) adopted(ctx context.Context) (adopted []maas.Machine, err e
 // that an earlier call released.
 func (m MAASMachine) becomingFree(ctx context.Context) ([]maas.Machine, error) {
 	busy := []maas.Status{maas.StatusReleasing, maas.StatusDiskErasing, maas.StatusCommissioning, maas.StatusTesting}
-	machines, err := gather(m.Client.Machines.List(ctx, maas.MachineFilter{Statuses: busy, Tags: m.Select.Tags}))
+	machines, err := records.Collect(m.Client.Machines.List(ctx, maas.MachineFilter{Statuses: busy, Tags: m.Select.Tags}))
 	return slices.DeleteFunc(machines, func(machine maas.Machine) bool {
-		return len(m.Select.Mismatches(machine)) > 0 || strings.HasPrefix(machine.Hostname, maas.ReservedHostnamePrefix)
+		return len(m.Select.Compare(machine)) > 0 || strings.HasPrefix(machine.Hostname, maas.ReservedHostnamePrefix)
 	}), err
 }
 
@@ -176,7 +177,7 @@ func (m MAASMachine) checkWithoutCandidates(ctx context.Context, owner Owner) er
 // whyNotFree is nil for a machine that may be reinstalled.
 func (m MAASMachine) whyNotFree(machine maas.Machine) error {
 	resource := maasResource(machine)
-	switch mismatches := m.Select.Mismatches(machine); {
+	switch mismatches := m.Select.Compare(machine); {
 	case len(mismatches) > 0:
 		return errorf(rackwright.ErrConflict, "%v does not meet the selector: %v", resource, mismatches)
 	case machine.Annotations[annotationMark] != "" && machine.Owner != "":

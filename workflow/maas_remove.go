@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rackwright/rackwright"
+	"github.com/rackwright/rackwright/internal/records"
 	"github.com/rackwright/rackwright/maas"
 )
 
@@ -41,7 +42,7 @@ func (h *maasHost) remove(ctx context.Context, run *Run, owner Owner, _ HostInfo
 		return nil
 	}
 	// An earlier call's erasure can still fail, and leave the data in place.
-	erasing, err := gather(h.client.Machines.List(ctx, maas.MachineFilter{AgentName: owner.Mark, Statuses: []maas.Status{maas.StatusDiskErasing}}))
+	erasing, err := records.Collect(h.client.Machines.List(ctx, maas.MachineFilter{AgentName: owner.Mark, Statuses: []maas.Status{maas.StatusDiskErasing}}))
 	if err != nil || len(erasing) == 0 {
 		return err
 	}

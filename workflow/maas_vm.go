@@ -11,6 +11,7 @@ import (
 
 	"github.com/rackwright/rackwright"
 	"github.com/rackwright/rackwright/internal/input"
+	"github.com/rackwright/rackwright/internal/records"
 	"github.com/rackwright/rackwright/maas"
 )
 
@@ -99,7 +100,7 @@ func (v MAASVM) vmHosts(ctx context.Context) ([]maas.VMHost, error) {
 		host, err := v.Client.VMHosts.Get(ctx, v.VMHost)
 		return []maas.VMHost{host}, err
 	}
-	hosts, err := gather(v.Client.VMHosts.List(ctx))
+	hosts, err := records.Collect(v.Client.VMHosts.List(ctx))
 	elsewhere := func(host maas.VMHost) bool { return host.Zone.Name != input.Value(v.Spec.Zone) }
 	if inZone := slices.DeleteFunc(slices.Clone(hosts), elsewhere); len(inZone) > 0 {
 		hosts = inZone
@@ -162,7 +163,7 @@ func (v MAASVM) check(ctx context.Context, _ *Run, request BootRequest) error {
 }
 
 func (v MAASVM) checkNameFree(ctx context.Context, owner Owner) error {
-	namesakes, err := gather(v.Client.Machines.List(ctx, maas.MachineFilter{Hostnames: []string{owner.Name}}))
+	namesakes, err := records.Collect(v.Client.Machines.List(ctx, maas.MachineFilter{Hostnames: []string{owner.Name}}))
 	if err != nil || len(namesakes) == 0 {
 		return err
 	}

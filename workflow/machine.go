@@ -47,6 +47,9 @@ func ParseMachineID(id string, host Host) (Machine, error) {
 	return machine, machine.validateLookup()
 }
 
+// ID returns the ID that the machine's results have.
+func (m Machine) ID() string { return machineID(m.Scope, m.Name) }
+
 // Validate reports all that is wrong with the machine, without I/O.
 func (m Machine) Validate() error {
 	problems := m.checkIdentity()
@@ -92,7 +95,7 @@ func (m Machine) hosting() (*hosting, error) {
 // when the platform says that the host runs, which is before the user data has
 // run; [ReadMachine] reports a later failure where the platform learns of it.
 func DeployMachine(ctx context.Context, machine Machine, options Options) (MachineResult, error) {
-	result := MachineResult{ID: machineID(machine.Scope, machine.Name)}
+	result := MachineResult{ID: machine.ID()}
 	var err error
 	result.Steps, err = Execute(ctx, "deploy machine "+result.ID, options, func(ctx context.Context, run *Run) error {
 		var h *hosting
@@ -133,7 +136,7 @@ func DeployMachine(ctx context.Context, machine Machine, options Options) (Machi
 // ReadMachine finds the machine and compares it with the request. A machine
 // whose user data is known to have failed is [Incomplete].
 func ReadMachine(ctx context.Context, machine Machine) (MachineResult, error) {
-	result := MachineResult{ID: machineID(machine.Scope, machine.Name)}
+	result := MachineResult{ID: machine.ID()}
 	if err := machine.validateLookup(); err != nil {
 		return result, err
 	}
@@ -165,7 +168,7 @@ func ReadMachine(ctx context.Context, machine Machine) (MachineResult, error) {
 // deletes a VM, instance or server that the workflow made. It succeeds if there
 // is none.
 func ReleaseMachine(ctx context.Context, machine Machine, options Options) (MachineResult, error) {
-	result := MachineResult{ID: machineID(machine.Scope, machine.Name)}
+	result := MachineResult{ID: machine.ID()}
 	var err error
 	result.Steps, err = Execute(ctx, "release machine "+result.ID, options, func(ctx context.Context, run *Run) error {
 		h := &hosting{request: BootRequest{Owner: machineOwner(machine.Scope, machine.Name)}}

@@ -132,7 +132,7 @@ func TestAdoptedMachineIsFoundByItsID(t *testing.T) {
 		succeed(s.deployMachine(s.named("old"), workflow.Options{Adopt: true}))(t)
 		s.withoutWrites(func() { succeed(s.deployMachine(s.named("old"), workflow.Options{}))(t) })
 		expectEqual(t, "deployments", s.machine("old").Deployments, 0)
-		succeed(s.maas.Machines.Update(t.Context(), s.machine("old").SystemID, maas.MachineUpdate{Hostname: "renamed"}))(t)
+		succeed(s.maas.Machines.Update(t.Context(), s.machine("old").SystemID, maas.MachineChange{Hostname: "renamed"}))(t)
 		expectEqual(t, "the health", succeed(workflow.ReadMachine(s.ctx(), workflow.Machine{Name: "db", Host: s.named("old")}))(t).Health, workflow.Drifted)
 		succeed(s.releaseMachine(workflow.MAASMachine{Client: s.maas}))(t)
 		expectEqual(t, "the Deployed machines", fmt.Sprint(s.inStatus(maas.StatusDeployed)), "[bystander]")

@@ -95,6 +95,9 @@ func ParseRKE2ClusterID(id string, host Host) (RKE2Cluster, error) {
 	return cluster, problems.Err("", "")
 }
 
+// ID returns the ID that the cluster's results have.
+func (c RKE2Cluster) ID() string { return c.Name }
+
 // Validate reports all that is wrong with the cluster, without I/O.
 func (c RKE2Cluster) Validate() error {
 	problems := c.checkPools(func(problems *input.Problems, pool NodePool) { c.node(pool, "").checkTemplate(problems) })

@@ -105,7 +105,7 @@ func (m *member) start(ctx context.Context, run *Run) error {
 		return err
 	}
 	return run.Write(ctx, "adopt node "+m.spec.Name, func(ctx context.Context) error {
-		if err := m.site.client.Machines.SetLabels(ctx, *m.machine, m.marks("")); err != nil {
+		if err := m.site.client.Machines.SetLabels(ctx, m.site.name, m.machine.Name, m.marks("")); err != nil {
 			return err
 		}
 		run.Found(nodeResource(*m.machine))

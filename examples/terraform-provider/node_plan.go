@@ -99,9 +99,9 @@ func (r nodeResource) needsOtherMachine(ctx context.Context, before, m nodeModel
 		return false
 	}
 	old, selector := before.Machine.selector(), m.Machine.selector()
-	mismatches := selector.Mismatches(machine)
+	mismatches := selector.Compare(machine)
 	if !before.imported() && old.String() != selector.String() {
-		follows := len(mismatches) == 0 && len(old.Mismatches(machine)) > 0
+		follows := len(mismatches) == 0 && len(old.Compare(machine)) > 0
 		return !follows
 	}
 	if len(mismatches) > 0 {

@@ -18,7 +18,7 @@ func TestEditsInMAASNeverWipe(t *testing.T) {
 	s.maas.AddPool("gold")
 	_, err := s.maasClient.Tags.Unassign(t.Context(), "nvme", "big001")
 	check(t, err)
-	_, err = s.maasClient.Machines.Update(t.Context(), "big001", maas.MachineUpdate{Hostname: "renamed", Zone: "east", Pool: "gold"})
+	_, err = s.maasClient.Machines.Update(t.Context(), "big001", maas.MachineChange{Hostname: "renamed", Zone: "east", Pool: "gold"})
 	check(t, err)
 	contains(t, w.plan(plan{}), "does not meet its selector", "Tags: want nvme", "Hostname: want big, got renamed", "got east", "got gold")
 

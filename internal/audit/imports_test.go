@@ -66,7 +66,7 @@ var mayImport = map[string][]string{
 	"workflow/openstack":  {"cloudinit", "rancher", "workflow"},
 	"maas/maastest":       {"maas"},
 	"incus/incustest":     {"incus"},
-	"juju/jujutest":       {"juju"},
+	"juju/jujutest":       {"juju", "juju/kube"},
 	"rancher/ranchertest": {"rancher", "cloudinit"},
 }
 

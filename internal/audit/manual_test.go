@@ -68,7 +68,7 @@ var (
 
 var standardImports = []string{
 	"bytes", "context", "crypto/tls", "encoding/json", "errors", "fmt", "io", "log", "log/slog", "maps", "net", "net/http",
-	"net/netip", "net/url", "os", "slices", "strings", "sync", "testing", "testing/synctest", "time", "github.com/jarcoal/httpmock",
+	"net/netip", "net/url", "os", "os/exec", "slices", "strings", "sync", "testing", "testing/synctest", "time", "github.com/jarcoal/httpmock",
 }
 
 // TestSnippetsCompile builds every Go block of the manual. A block with no
@@ -76,23 +76,29 @@ var standardImports = []string{
 func TestSnippetsCompile(t *testing.T) {
 	root := testenv.Root()
 	var overlay []string
-	var targets []string
+	add := func(dir, source string) {
+		name := fmt.Sprintf("snippet%d.go", len(overlay))
+		file := filepath.Join(t.TempDir(), name)
+		if err := os.WriteFile(file, []byte(source), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		overlay = append(overlay, fmt.Sprintf("%q: %q", filepath.Join(root, dir, name), file))
+	}
+	targets := []string{"./docs/snippets"}
+	add(targets[0], withImports(t, snippetScope))
 	for name, text := range pages(t) {
 		for _, match := range goBlock.FindAllStringSubmatchIndex(text, -1) {
 			source := fmt.Sprintf("//line %s:%d\n%s", name, 1+strings.Count(text[:match[2]], "\n"), text[match[2]:match[3]])
-			if !regexp.MustCompile(`(?m)^package `).MatchString(source) {
-				source = wrapSnippet(t, source)
+			if regexp.MustCompile(`(?m)^package `).MatchString(source) {
+				targets = append(targets, fmt.Sprint("./docs/program", len(targets)))
+				add(targets[len(targets)-1], source)
+			} else {
+				add(targets[0], withImports(t, asFunction(t, source)))
 			}
-			file := filepath.Join(t.TempDir(), "snippet.go")
-			if err := os.WriteFile(file, []byte(source), 0o600); err != nil {
-				t.Fatal(err)
-			}
-			target := fmt.Sprintf("./docs/snippet%d", len(targets))
-			targets, overlay = append(targets, target), append(overlay, fmt.Sprintf("%q: %q", filepath.Join(root, target, "snippet.go"), file))
 		}
 	}
-	if len(targets) == 0 {
-		t.Fatal("the manual has no Go block")
+	if len(targets) < 2 || len(overlay) == len(targets) {
+		t.Fatal("found no program, or no snippet, in the manual")
 	}
 	overlayFile := filepath.Join(t.TempDir(), "overlay.json")
 	if err := os.WriteFile(overlayFile, []byte(`{"Replace": {`+strings.Join(overlay, ",")+`}}`), 0o600); err != nil {
@@ -103,20 +109,26 @@ func TestSnippetsCompile(t *testing.T) {
 	if output, err := command.CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, output)
 	}
-	t.Logf("%d snippets", len(targets))
+	t.Logf("%d snippets", len(overlay)-1)
 }
 
-// wrapSnippet adds the imports, and a use of each variable that the snippet declares.
-func wrapSnippet(t *testing.T, snippet string) string {
+func parseDeclarations(t *testing.T, source string) *ast.File {
 	t.Helper()
-	head := snippetScope + "func _(ctx context.Context) error {\n{\n" + snippet
-	const tail = "}\nreturn nil\n}\n"
-	file, err := parser.ParseFile(token.NewFileSet(), "", "package snippet\n"+head+tail, parser.SkipObjectResolution)
+	file, err := parser.ParseFile(token.NewFileSet(), "", "package snippets\n"+source, parser.SkipObjectResolution)
 	if err != nil {
 		t.Fatal(err)
 	}
+	return file
+}
+
+// asFunction also adds a use of each variable that the snippet declares.
+func asFunction(t *testing.T, snippet string) string {
+	t.Helper()
+	head := "func _(ctx context.Context) error {\n{\n" + snippet
+	const tail = "}\nreturn nil\n}\n"
+	file := parseDeclarations(t, head+tail)
 	var uses strings.Builder
-	for _, statement := range file.Decls[1].(*ast.FuncDecl).Body.List[0].(*ast.BlockStmt).List {
+	for _, statement := range file.Decls[0].(*ast.FuncDecl).Body.List[0].(*ast.BlockStmt).List {
 		if assignment, ok := statement.(*ast.AssignStmt); ok && assignment.Tok == token.DEFINE {
 			for _, variable := range assignment.Lhs {
 				if name := variable.(*ast.Ident).Name; name != "_" {
@@ -125,8 +137,13 @@ func wrapSnippet(t *testing.T, snippet string) string {
 			}
 		}
 	}
+	return head + uses.String() + tail
+}
+
+func withImports(t *testing.T, source string) string {
+	t.Helper()
 	qualifiers := map[string]bool{}
-	ast.Inspect(file, func(node ast.Node) bool {
+	ast.Inspect(parseDeclarations(t, source), func(node ast.Node) bool {
 		if selector, ok := node.(*ast.SelectorExpr); ok {
 			if name, ok := selector.X.(*ast.Ident); ok {
 				qualifiers[name.Name] = true
@@ -146,5 +163,5 @@ func wrapSnippet(t *testing.T, snippet string) string {
 	for name := range mayImport {
 		add(path.Join(module, name))
 	}
-	return "package snippet\n" + imports.String() + head + uses.String() + tail
+	return "package snippets\n" + imports.String() + source
 }
