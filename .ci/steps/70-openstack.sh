@@ -29,4 +29,4 @@ in_lab() {
 
 in_lab workflow/openstack -test.skip Sweep -test.timeout 20m
 in_lab examples/rancher-on-openstack -test.timeout 10m
-in_lab workflow/openstack -test.run LabSweep
+in_lab workflow/openstack -test.run Sweep # all cases on the model, and the chosen ones on the lab

@@ -140,7 +140,7 @@ func TestSweepFirstLogin(t *testing.T) {
 
 // TestLabSweep runs the cases that the lab has time for, since one that boots a
 // server keeps Neutron busy for five seconds. They are the ones where a real
-// service's behaviour decides the outcome. RACKWRIGHT_FULL_SWEEP runs them all.
+// service's behaviour decides the outcome. RACKWRIGHT_LAB_SWEEP=all runs them all.
 func TestLabSweep(t *testing.T) {
 	lab(t)
 	type filter = func(fault string, request fake.Request) bool
@@ -158,7 +158,7 @@ func TestLabSweep(t *testing.T) {
 	}
 	for name, scenario := range sweepScenarios {
 		only, runs := chosen[name]
-		if os.Getenv("RACKWRIGHT_FULL_SWEEP") != "" {
+		if os.Getenv("RACKWRIGHT_LAB_SWEEP") == "all" {
 			only, runs = nil, true
 		}
 		if !runs {
