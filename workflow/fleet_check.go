@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rackwright/rackwright"
 	"github.com/rackwright/rackwright/rancher"
@@ -52,6 +53,11 @@ func (n *fleetNode) mustReplace() bool {
 	want, host := digest(n.request.Digest).replacement(), n.request.Existing
 	booted := host.Health == Healthy || host.Digest != ""
 	return want != "" && (len(n.stale) > 0 || booted && digest(host.Digest).replacement() != want)
+}
+
+// outgrowsMachine says that the machine which a replacement frees cannot serve again.
+func (n *fleetNode) outgrowsMachine() bool {
+	return slices.ContainsFunc(n.request.Existing.Differences, func(d Difference) bool { return strings.HasPrefix(d.Field, selectorField) })
 }
 
 // differences are the cluster's own.
@@ -143,10 +149,12 @@ func (f *fleet) checkCapacity(ctx context.Context) error {
 		p.zones = map[string]int{}
 		var missing []*hosting
 		for _, n := range f.wanted {
-			if n.pool == pool.Name && n.exists() {
-				p.zones[n.request.Existing.Zone]++
-			} else if n.pool == pool.Name && n.mustBoot() {
+			switch {
+			case n.pool != pool.Name:
+			case !n.exists() && n.mustBoot(), n.mustReplace() && n.outgrowsMachine():
 				missing = append(missing, &n.hosting)
+			case n.exists():
+				p.zones[n.request.Existing.Zone]++
 			}
 		}
 		var err error

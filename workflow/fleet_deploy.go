@@ -140,10 +140,11 @@ func (r *rollout) deploy(ctx context.Context, n *fleetNode) {
 			}
 			n.request.Existing, n.machine, n.stale = HostInfo{Health: Gone}, nil, nil
 		}
-		if err := r.startOnAGoodHost(ctx, n); err != nil {
-			return err
+		err := r.startOnAGoodHost(ctx, n)
+		if err == nil {
+			err = n.finish(ctx, n.run, r.hopeless)
 		}
-		return n.finish(ctx, n.run, r.hopeless)
+		return n.keepIfRegistered(ctx, n.run, err)
 	})
 	if n.err != nil && n.machine == nil && ctx.Err() == nil {
 		r.lose(n)

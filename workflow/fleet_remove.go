@@ -92,7 +92,7 @@ func (f *fleet) checkRemoveAll(ctx context.Context) (whole bool, err error) {
 	}
 	outsiders := f.outsiders()
 	if f.site.ours() && (len(outsiders) == 0 || f.site.cluster.Deleting) {
-		return true, f.checkEach(ctx, f.all(), func(ctx context.Context, n *fleetNode) error { return n.checkRemove(ctx) })
+		return true, f.checkEach(ctx, f.all(), func(ctx context.Context, n *fleetNode) error { return n.checkHostRemoval(ctx, n.run) })
 	}
 	if f.site.ours() {
 		f.run.Warn("cluster " + f.site.name + " stays, because it has " + plural(len(outsiders), "other node"))

@@ -189,6 +189,11 @@ func TestNodesAreReplacedOnceUnderTheirNames(t *testing.T) {
 	onSite(t, 4, func(t *testing.T, s *site) {
 		cluster := s.cluster(3, 1)
 		before := succeed(s.deployCluster(cluster, workflow.Options{}))(t)
+		s.withoutWrites(func() {
+			bigger := s.cluster(3, 1)
+			bigger.Pools[1].Host, bigger.Replace = workflow.MAASMachine{Client: s.maas, Select: maas.Selector{MinCores: 64}}, map[string]string{"prod-worker-1": "x"}
+			expectFailure(t, errorOf(s.deployCluster(bigger, workflow.Options{})), rackwright.ErrConflict, "only 0 are free")
+		})
 		cluster.Replace = map[string]string{"prod-server-1": "ticket 1", "prod-server-2": "ticket 1", "prod-worker-1": "ticket 2"}
 		fewest := 3
 		options := workflow.Options{Progress: func(workflow.Event) {

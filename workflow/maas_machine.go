@@ -77,10 +77,12 @@ func (m MAASMachine) host() *maasHost {
 
 func (m MAASMachine) pinned() bool { return m.Select.SystemID+m.Select.Hostname+m.Select.MAC != "" }
 
+const selectorField = "Select."
+
 func (m MAASMachine) compare(machine maas.Machine) []Difference {
 	var differences []Difference
 	for _, mismatch := range m.Select.Compare(machine) {
-		differences = append(differences, Difference{Field: "Select." + mismatch.Field, Have: mismatch.Have, Want: mismatch.Want, Change: NeedsReplacement})
+		differences = append(differences, Difference{Field: selectorField + mismatch.Field, Have: mismatch.Have, Want: mismatch.Want, Change: NeedsReplacement})
 	}
 	if machine.Annotations[annotationComposed] != "" && m.Select.Validate() == nil {
 		differences = append(differences, Difference{Field: "Host", Have: "MAASVM", Want: "MAASMachine", Change: NeedsReplacement})

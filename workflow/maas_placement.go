@@ -127,7 +127,7 @@ func (m MAASMachine) place(ctx context.Context, p *placement, nodes []*hosting) 
 	switch {
 	case seated == len(nodes):
 		return bootErr
-	case len(nodes) == 1 && candidates.Len() == 0 && m.pinned():
+	case len(nodes) == 1 && candidates.Len() == 0 && m.pinned() && !nodes[0].exists():
 		return errors.Join(bootErr, m.checkWithoutCandidates(ctx, nodes[0].request.Owner))
 	}
 	soon, err := m.becomingFree(ctx)
@@ -150,6 +150,9 @@ func (h *maasHost) unlessHeld(ctx context.Context, nodes []*hosting, short int, 
 	for i, node := range nodes {
 		if short <= 0 || short > len(nodes)-i {
 			break
+		}
+		if node.exists() {
+			continue // it is being replaced
 		}
 		held, err := h.held(ctx, node.request.Owner)
 		if err != nil {

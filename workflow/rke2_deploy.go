@@ -37,10 +37,10 @@ func DeployRKE2Node(ctx context.Context, client *rancher.Client, node RKE2Node, 
 				return m, err
 			}
 		}
-		if err := m.start(ctx, run); err != nil {
-			return m, err
+		if err = m.start(ctx, run); err == nil {
+			err = m.finish(ctx, run, nil)
 		}
-		return m, m.finish(ctx, run, nil)
+		return m, m.keepIfRegistered(ctx, run, err)
 	})
 }
 
@@ -147,9 +147,6 @@ func (m *member) await(ctx context.Context, run *Run, goal NodeGoal, hopeless co
 		if m.machine != nil {
 			run.Found(nodeResource(*m.machine))
 		}
-		if m.machine != nil || err != nil && run.options.OnFailure == Undo && !m.provablyUnregistered(ctx) {
-			run.Commit()
-		}
 		if err != nil {
 			return err
 		}
@@ -165,9 +162,24 @@ func (m *member) filter() rancher.MachineFilter {
 	return rancher.MachineFilter{Labels: m.marks(m.request.Existing.BootID)}
 }
 
-func (m *member) provablyUnregistered(ctx context.Context) bool {
-	_, err := m.site.client.Machines.Find(ctx, m.site.name, m.filter())
-	return errors.Is(err, rackwright.ErrNotFound)
+// keepIfRegistered passes a failure on, and bars undoing it unless Rancher
+// shows that the host has not registered, whichever step failed.
+func (m *member) keepIfRegistered(ctx context.Context, run *Run, failure error) error {
+	if failure == nil || !run.mayUndo(ctx, failure) {
+		return failure
+	}
+	machine, err := m.site.client.Machines.Find(ctx, m.site.name, m.ownerFilter())
+	if err == nil {
+		run.Found(nodeResource(machine))
+	}
+	if !errors.Is(err, rackwright.ErrNotFound) {
+		run.Commit()
+	}
+	return failure
+}
+
+func (m *member) ownerFilter() rancher.MachineFilter {
+	return rancher.MachineFilter{Labels: rancher.Labels{labelOwner: m.request.Owner.Mark}}
 }
 
 func (m *member) waitInRancher(ctx context.Context, goal NodeGoal, hopeless context.Context, options rancher.WaitOptions) error {

@@ -161,6 +161,16 @@ func TestRegisteredNodeIsNeverUndone(t *testing.T) {
 	})
 }
 
+func TestNodeThatRegisteredUnseenIsNeverUndone(t *testing.T) {
+	onSite(t, 1, func(t *testing.T, s *site) {
+		// The last look at MAAS fails, after the host has booted and before the wait for Rancher.
+		s.metal.Inject(maastest.Fault{Status: http.StatusForbidden, Skip: 2, Match: func(r maastest.Request) bool { return !r.Write && r.Query.Has("agent_name") }})
+		_, err := workflow.DeployRKE2Node(s.ctx(), s.rancher, s.node("one", rancher.AllRoles), workflow.Options{OnFailure: workflow.Undo})
+		expectFailure(t, err, rackwright.ErrForbidden, "rancher node one")
+		s.expectCount(maas.StatusDeployed, 1)
+	})
+}
+
 func TestLabelsAndTaintsChangeInPlace(t *testing.T) {
 	onSite(t, 1, func(t *testing.T, s *site) {
 		node := s.node("one", rancher.AllRoles)

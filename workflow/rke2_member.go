@@ -177,6 +177,9 @@ func (m *member) differences() []Difference {
 			replace("Host", "gone", "the host of the stale "+nodeResource(machine).String())
 		}
 	}
+	if m.site.absent && m.request.Existing.BootID != "" {
+		replace("Cluster", "gone", "the one that the host joined")
+	}
 	if m.machine == nil || m.spec.identityOnly {
 		return differences
 	}

@@ -55,7 +55,7 @@ func lookUpMember(ctx context.Context, client *rancher.Client, node RKE2Node) (*
 }
 
 func (m *member) checkRemoval(ctx context.Context, run *Run) error {
-	problems := []error{m.checkRemove(ctx)}
+	problems := []error{m.checkHostRemoval(ctx, run)}
 	if len(m.foreign) > 0 && m.machine == nil && m.hostIsAdopted() {
 		problems = append(problems, errorf(rackwright.ErrConflict,
 			"the host of node %s is adopted but the node is not, so it would not be drained; deploy once more with Options.Adopt", m.spec.Name))
@@ -66,6 +66,13 @@ func (m *member) checkRemoval(ctx context.Context, run *Run) error {
 		problems = append(problems, m.site.roster.CheckRemove(machine.Name, m.removeOptions(run, machine)))
 	}
 	return errors.Join(problems...)
+}
+
+func (m *member) checkHostRemoval(ctx context.Context, run *Run) error {
+	if !m.exists() && len(m.stale) > 0 && m.stale[0].Ready {
+		run.Warn("node " + m.spec.Name + " is Ready, but Host finds no host of it; if it runs on another platform, that host stays")
+	}
+	return m.checkRemove(ctx)
 }
 
 func (m *member) removeOptions(run *Run, machine rancher.Machine) rancher.RemoveOptions {
@@ -88,7 +95,7 @@ func (m *member) retire(ctx context.Context, run *Run) error {
 	if err := m.remove(ctx, run); err != nil || !mayStillRegister || run.options.DryRun {
 		return err
 	}
-	for machine, err := range m.site.client.Machines.List(ctx, m.site.name, rancher.MachineFilter{Labels: rancher.Labels{labelOwner: m.request.Owner.Mark}}) {
+	for machine, err := range m.site.client.Machines.List(ctx, m.site.name, m.ownerFilter()) {
 		if errors.Is(err, rackwright.ErrNotFound) {
 			return nil
 		} else if err != nil {

@@ -41,7 +41,10 @@ func TestDeletedClusterCountsAsRemoved(t *testing.T) {
 	onSite(t, 2, func(t *testing.T, s *site) {
 		worker := s.withWorker()
 		s.server.DeleteCluster("prod")
-		expectEqual(t, "the health", succeed(workflow.ReadRKE2Node(s.ctx(), s.rancher, worker))(t).Health, workflow.Incomplete)
+		expectEqual(t, "the health", succeed(workflow.ReadRKE2Node(s.ctx(), s.rancher, worker))(t).Health, workflow.Drifted)
+		s.withoutWrites(func() {
+			expectFailure(t, errorOf(workflow.DeployRKE2Node(s.ctx(), s.rancher, worker, workflow.Options{})), rackwright.ErrConflict, `Cluster is "gone"`)
+		})
 		succeed(workflow.RemoveRKE2Node(s.ctx(), s.rancher, worker, workflow.Options{}))(t)
 		expectEqual(t, "the Deployed machines", fmt.Sprint(s.inStatus(maas.StatusDeployed)), "[metal1]")
 	})

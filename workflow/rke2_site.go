@@ -20,6 +20,8 @@ type site struct {
 	// roster is from before the hosts were read, so a node in it whose host is
 	// then missing is truly stale. It is nil if there was no cluster.
 	roster *rancher.Roster
+	// absent says that Rancher was read and has no such cluster.
+	absent bool
 	// cluster has only its Spec until the cluster exists.
 	cluster      rancher.Cluster
 	registration rancher.Registration
@@ -74,7 +76,7 @@ func (s *site) read(ctx context.Context) error {
 
 func (s *site) readRoster(ctx context.Context) error {
 	roster, err := s.client.Machines.Roster(ctx, s.name)
-	if errors.Is(err, rackwright.ErrNotFound) {
+	if s.absent = errors.Is(err, rackwright.ErrNotFound); s.absent {
 		s.roster = nil
 		return nil
 	} else if err != nil {
@@ -146,7 +148,7 @@ func (s *site) create(ctx context.Context, run *Run) error {
 	return run.Write(ctx, "create cluster "+s.name, func(ctx context.Context) error {
 		cluster, err := s.client.Clusters.Create(ctx, spec)
 		if err == nil {
-			s.cluster = cluster
+			s.cluster, s.absent = cluster, false
 			run.Made(s.resource(), s.deleteIfEmpty)
 			return nil
 		}

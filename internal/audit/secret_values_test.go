@@ -117,13 +117,13 @@ func (e *exposure) deployNodes(userData cloudinit.UserData) {
 }
 
 func (e *exposure) useJuju() {
-	server := jujutest.NewServer(jujutest.Config{InMemory: true})
+	server := jujutest.NewServer(jujutest.Config{})
 	defer server.Close()
 	cluster := jujutest.NewKubeServer(server, jujutest.KubeConfig{})
 	defer cluster.Close()
 	config := kept(cluster.ControllerConfig(), nil)(e)
 	e.hide(config.Password)
-	e.hide(config.Proxy.Token)
+	e.hide(cluster.ClientConfig().Token)
 	kept(kube.New(kept(cluster.ClientConfig(), nil)(e)))(e)
 	client := kept(juju.Dial(e.t.Context(), server.ClientConfig()))(e)
 	defer client.Close()
