@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 
-	"github.com/rackwright/rackwright"
 	"github.com/rackwright/rackwright/rancher"
 )
 
@@ -97,118 +95,6 @@ func (f *fleet) applySpec(ctx context.Context, step string, spec rancher.Cluster
 		}
 		return err
 	})
-}
-
-// rollout is the state that the nodes of one deployment share.
-type rollout struct {
-	mu          sync.Mutex
-	quarantines int
-	roleCounts  map[rancher.Roles]int
-	// hopeless ends once a role has lost its last node.
-	hopeless context.Context
-	giveUp   context.CancelCauseFunc
-}
-
-func (f *fleet) deployNodes(ctx context.Context) error {
-	r := &rollout{quarantines: f.spec.MaxQuarantined, roleCounts: f.roleCounts()}
-	r.hopeless, r.giveUp = context.WithCancelCause(context.WithoutCancel(ctx))
-	defer r.giveUp(nil)
-
-	inTurn, together := partition(f.wanted, func(n *fleetNode) bool { return n.mustReplace() && n.holdsEtcd() })
-	etcdGoesOn := len(inTurn) > 0 || f.run.options.Shrink && slices.ContainsFunc(f.surplus, (*fleetNode).holdsEtcd)
-	for _, n := range f.wanted {
-		if etcdGoesOn && n.spec.Roles.Has(rancher.Etcd) {
-			n.spec.WaitFor = NodeReady // each must be a working member before another leaves
-		}
-	}
-	inParallel(together, func(n *fleetNode) { r.deploy(ctx, n) })
-	for _, n := range inTurn {
-		if slices.ContainsFunc(f.wanted, func(other *fleetNode) bool { return other.err != nil && other.spec.Roles.Has(rancher.Etcd) }) {
-			n.err = errorf(rackwright.ErrConflict, "not replaced, because another etcd node has failed")
-			continue
-		}
-		r.deploy(ctx, n)
-	}
-	return failuresOf(f.wanted)
-}
-
-func (r *rollout) deploy(ctx context.Context, n *fleetNode) {
-	n.work(ctx, "deploy", func() error {
-		if n.mustReplace() {
-			if err := n.retire(ctx, n.run); err != nil {
-				return err
-			}
-			n.request.Existing, n.machine, n.stale = HostInfo{Health: Gone}, nil, nil
-		}
-		err := r.startOnAGoodHost(ctx, n)
-		if err == nil {
-			err = n.finish(ctx, n.run, r.hopeless)
-		}
-		return n.keepIfRegistered(ctx, n.run, err)
-	})
-	if n.err != nil && n.machine == nil && ctx.Err() == nil {
-		r.lose(n)
-	}
-}
-
-func (r *rollout) startOnAGoodHost(ctx context.Context, n *fleetNode) error {
-	var failure error
-	if n.request.Existing.Failed {
-		failure = errorf(rackwright.ErrFailed, "an earlier call left it as %s", n.request.Existing.Status)
-	}
-	for first := true; ; first = false {
-		if failure != nil {
-			switch replaced, err := r.quarantine(ctx, n, failure); {
-			case err != nil:
-				return errors.Join(failure, err)
-			case !replaced && !first:
-				return failure
-			}
-		}
-		if failure = n.start(ctx, n.run); !errors.Is(failure, rackwright.ErrFailed) {
-			return failure
-		}
-	}
-}
-
-// quarantine sets the node's host aside, if the limit allows.
-func (r *rollout) quarantine(ctx context.Context, n *fleetNode, failure error) (bool, error) {
-	r.mu.Lock()
-	allowed := r.quarantines > 0 && !n.driver.alreadyUp
-	if allowed {
-		r.quarantines--
-	}
-	r.mu.Unlock()
-	if !allowed {
-		return false, nil
-	}
-	host := n.request.Existing.Resource
-	var err error
-	if n.driver.quarantine != nil {
-		err = n.driver.quarantine(ctx, n.run, n.request.Owner, failure.Error())
-	} else if err = n.read(ctx); err == nil {
-		host, err = n.request.Existing.Resource, n.remove(ctx, n.run)
-	}
-	if err != nil {
-		return false, err
-	}
-	n.run.Warn(host.String() + " failed and is set aside; another takes its place")
-	n.quarantined, n.request.Existing, n.request.preferred = append(n.quarantined, host), HostInfo{Health: Gone}, ""
-	return true, nil
-}
-
-// lose spares the other nodes a wait that could only end at the deadline.
-func (r *rollout) lose(n *fleetNode) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, role := range singleRoles {
-		if !n.spec.Roles.Has(role) {
-			continue
-		}
-		if r.roleCounts[role]--; r.roleCounts[role] == 0 {
-			r.giveUp(errorf(rackwright.ErrFailed, "the node has registered, but cannot become Ready: every %s node has failed", role))
-		}
-	}
 }
 
 func (f *fleet) shrink(ctx context.Context) error {

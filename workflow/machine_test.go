@@ -78,7 +78,7 @@ func TestMachineIsNeverComposedByAccident(t *testing.T) {
 		s.metal.AddVMHost(maastest.VMHostSpec{})
 		s.metal.Inject(maastest.Fault{Match: isOp("allocate"), Before: func() { s.metal.SetStatus("metal1", maas.StatusBroken) }})
 		_, err := s.deployMachine(s.anyMachine(), workflow.Options{})
-		if expectFailure(t, err, rackwright.ErrConflict, "no free machine").Partial() {
+		if expectFailure(t, err, rackwright.ErrConflict, "no free machine").Partial {
 			t.Errorf("%v claims to have left something", err)
 		}
 		expectEqual(t, "the number of machines", len(s.metal.Machines()), 1)
@@ -186,7 +186,7 @@ func TestUndoTouchesOnlyWhatThisCallMade(t *testing.T) {
 		host := s.anyMachine()
 		host.Prepare = func(context.Context, maas.Machine) error { return broken }
 		_, err := s.deployMachine(host, workflow.Options{OnFailure: workflow.Undo})
-		if failure := expectFailure(t, err, broken, "prepare the machine"); failure.Partial() || len(failure.Undone) != 1 {
+		if failure := expectFailure(t, err, broken, "prepare the machine"); failure.Partial || len(failure.Undone) != 1 {
 			t.Errorf("got %+v", failure)
 		}
 		s.expectCount(maas.StatusReady, 1)

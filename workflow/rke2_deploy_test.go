@@ -118,7 +118,7 @@ func TestNodeRefusals(t *testing.T) {
 				test.arrange(s, &node)
 				s.withoutWrites(func() {
 					_, err := workflow.DeployRKE2Node(s.ctx(), s.rancher, node, workflow.Options{})
-					expectEqual(t, "Partial", expectFailure(t, err, test.kind, test.text).Partial(), false)
+					expectEqual(t, "Partial", expectFailure(t, err, test.kind, test.text).Partial, false)
 				})
 			})
 		})
@@ -145,7 +145,7 @@ func TestFailedUserDataEndsTheWaitAndCanBeUndone(t *testing.T) {
 		s.metal.Inject(maastest.Fault{Match: isOp("deploy"), Before: func() { s.server.RotateRegistrationToken("prod") }})
 		_, err := workflow.DeployRKE2Node(s.ctx(), s.rancher, s.node("one", rancher.AllRoles), workflow.Options{OnFailure: workflow.Undo})
 		failure := expectFailure(t, err, rackwright.ErrFailed, "cloud-init reported a failure", "post-installation failure")
-		if failure.Partial() || len(s.server.Clusters()) > 0 {
+		if failure.Partial || len(s.server.Clusters()) > 0 {
 			t.Errorf("got %v; Rancher has %v", err, s.server.Clusters())
 		}
 		s.expectCount(maas.StatusReady, 1)

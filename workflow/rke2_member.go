@@ -26,6 +26,8 @@ type member struct {
 	foreign  []rancher.Machine
 	adopting bool
 	settings nodeSettings
+	// hopeless, if not nil, ends once the node cannot become Ready, and its cause says why.
+	hopeless context.Context
 }
 
 func newMember(s *site, spec RKE2Node, runID, replaceToken string) (*member, error) {
@@ -169,11 +171,11 @@ func (m *member) differences() []Difference {
 		differences = append(differences, Difference{Field: field, Have: have, Want: want, Change: NeedsReplacement})
 	}
 	for _, machine := range m.stale {
-		if m.request.Existing.Health == "" {
-			break // the host could not be read, so nothing is known to be stale
-		} else if machine.Deleting {
+		switch {
+		case m.request.Existing.Health == "": // the host could not be read, so nothing is known to be stale
+		case machine.Deleting:
 			replace("Node", "being deleted", "in the cluster")
-		} else {
+		default:
 			replace("Host", "gone", "the host of the stale "+nodeResource(machine).String())
 		}
 	}

@@ -46,7 +46,7 @@ type RKE2Node struct {
 type NodeGoal string
 
 const (
-	// NodeReady, the default, is when Rancher shows the node Ready. No node gets
+	// NodeReady is the default: when Rancher shows the node Ready. No node gets
 	// there until the cluster has all three roles.
 	NodeReady NodeGoal = ""
 	// NodeRegistered is when the node has registered with Rancher. Use it when

@@ -53,7 +53,7 @@ func (m *member) findRegistered(ctx context.Context, run *Run) error {
 func (m *member) convergeSettings(ctx context.Context, run *Run) error {
 	settled := func() bool { return m.settings.known && len(m.settings.differences(m.spec)) == 0 }
 	if !settled() && (!m.settings.known || !m.machine.HasNode) {
-		if err := m.await(ctx, run, NodeReady, nil); err != nil {
+		if err := m.await(ctx, run, NodeReady); err != nil {
 			return err
 		}
 	}

@@ -3,13 +3,9 @@ package workflow
 import (
 	"cmp"
 	"context"
-	_ "embed" // for the script
-	"net/netip"
-	"strings"
 
 	"github.com/rackwright/rackwright"
 	"github.com/rackwright/rackwright/internal/input"
-	"github.com/rackwright/rackwright/internal/shell"
 	"github.com/rackwright/rackwright/maas"
 	"github.com/rackwright/rackwright/rancher"
 )
@@ -88,88 +84,6 @@ func (h RunningHost) driver() driver {
 		},
 		alreadyUp: true, validateLookup: h.Validate,
 	}
-}
-
-//go:embed running_host.sh
-var markScript string
-
-// hostState is what markScript reports of a host.
-type hostState struct {
-	address string
-	// mark, bootID, digest and description are the lines of the mark file.
-	mark, bootID, digest, description string
-	joined                            bool
-	// installed says that Rancher's agent, RKE2 or K3s is on the host.
-	installed bool
-	addresses []netip.Addr
-}
-
-func (h RunningHost) locate(ctx context.Context, owner Owner) (string, error) {
-	if h.Locate != nil {
-		return h.Locate(ctx, owner.Name)
-	}
-	return input.Value(h.Address), nil
-}
-
-// call runs one verb of markScript, and returns the state that it leaves.
-func (h RunningHost) call(ctx context.Context, address string, arguments ...string) (hostState, error) {
-	output, err := h.Runner.Run(ctx, address, rackwright.NewSecret("set -- "+shell.Join(arguments...)+"\n"+markScript))
-	if err != nil {
-		return hostState{}, err
-	}
-	state, complete := hostState{address: address}, false
-	texts := map[string]*string{"mark": &state.mark, "boot": &state.bootID, "digest": &state.digest, "owner": &state.description}
-	flags := map[string]*bool{"joined": &state.joined, "installed": &state.installed, "end": &complete}
-	for line := range strings.Lines(string(output)) {
-		// The prefix sets our lines apart from what a login script prints.
-		line, ours := strings.CutPrefix(strings.TrimSpace(line), "rackwright:")
-		switch key, value, _ := strings.Cut(line, "="); {
-		case !ours:
-		case texts[key] != nil:
-			*texts[key] = value
-		case flags[key] != nil:
-			*flags[key] = true
-		case key == "address":
-			if address, err := netip.ParseAddr(value); err == nil {
-				state.addresses = append(state.addresses, address)
-			}
-		}
-	}
-	if !complete {
-		return state, errorf(rackwright.ErrUnsupported, "the runner returned no report from %s; it must give the script to a POSIX shell and return its output", address)
-	}
-	return state, nil
-}
-
-func (h RunningHost) state(ctx context.Context, owner Owner) (hostState, error) {
-	address, err := h.locate(ctx, owner)
-	if err != nil {
-		return hostState{}, err
-	}
-	return h.call(ctx, address, "report")
-}
-
-func (s hostState) info() HostInfo {
-	info := HostInfo{
-		Resource: Resource{Kind: "running host", ID: s.address}, Health: Incomplete, Status: "claimed",
-		Addresses: s.addresses, BootID: s.bootID, Digest: s.digest,
-	}
-	if s.joined {
-		info.Health, info.Status = Healthy, "joined"
-	}
-	return info
-}
-
-// free says why the owner cannot have the host, if it cannot.
-func (s hostState) free(owner Owner) error {
-	switch {
-	case s.mark == owner.Mark:
-	case s.mark != "":
-		return errorf(rackwright.ErrConflict, "%s is in use as %s; remove that first", s.address, s.description)
-	case s.installed:
-		return errorf(rackwright.ErrConflict, "%s already has Rancher's agent, RKE2 or K3s; uninstall that, or set Options.Adopt if it is this node", s.address)
-	}
-	return nil
 }
 
 func (h RunningHost) read(ctx context.Context, owner Owner) (HostInfo, error) {

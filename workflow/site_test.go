@@ -193,8 +193,15 @@ func succeed[T any](value T, err error) func(testing.TB) T {
 	}
 }
 
-// expectFailure checks an error's kind and text, and returns its detail, if any.
-func expectFailure(t testing.TB, err, kind error, texts ...string) *workflow.Error {
+// aftermath is what a workflow's error says of its work.
+type aftermath struct {
+	Step              string
+	Partial           bool
+	Remaining, Undone []workflow.Resource
+}
+
+// expectFailure checks an error's kind and text.
+func expectFailure(t testing.TB, err, kind error, texts ...string) aftermath {
 	t.Helper()
 	if !errors.Is(err, kind) {
 		t.Fatalf("got %v, want %v", err, kind)
@@ -204,8 +211,10 @@ func expectFailure(t testing.TB, err, kind error, texts ...string) *workflow.Err
 			t.Errorf("%q is missing from: %v", text, err)
 		}
 	}
-	detail, _ := errors.AsType[*workflow.Error](err)
-	return detail
+	if detail, ok := errors.AsType[*workflow.Error](err); ok {
+		return aftermath{detail.Step, detail.Partial(), detail.Remaining, detail.Undone}
+	}
+	return aftermath{}
 }
 
 func expectEqual[T comparable](t testing.TB, what string, got, want T) {

@@ -87,7 +87,7 @@ func (s SSH) Run(ctx context.Context, address string, script rackwright.Secret) 
 	case !ran:
 		failure.Kind, failure.Message, failure.Err = rackwright.ErrUnsupported, "install OpenSSH's client or set SSH.Program", err
 	case exit.ExitCode() == sshOwnFailure:
-		failure.Kind, failure.Message = classifySSH(said)
+		failure.Message, failure.Kind = classifySSH(said)
 	case strings.Contains(said, "sudo: "):
 		failure.Kind, failure.Message = rackwright.ErrForbidden, said+"; log in as root, or allow this user sudo without a password"
 	default:
@@ -120,19 +120,19 @@ func (s SSH) arguments(address string) []string {
 }
 
 // classifySSH reads ssh's own complaint, which is all that tells its failures apart.
-func classifySSH(said string) (kind error, message string) {
+func classifySSH(said string) (message string, kind error) {
 	switch {
 	case strings.Contains(said, "Host key verification failed"):
-		return rackwright.ErrInvalid, said + " Check the host's key and add it to known_hosts."
+		return said + " Check the host's key and add it to known_hosts.", rackwright.ErrInvalid
 	case strings.Contains(said, "Permission denied"), strings.Contains(said, "Too many authentication failures"):
-		return rackwright.ErrUnauthorized, said + " Load a key into the agent, or set SSH.User and SSH.IdentityFile."
+		return said + " Load a key into the agent, or set SSH.User and SSH.IdentityFile.", rackwright.ErrUnauthorized
 	case strings.Contains(said, "Bad configuration option"), strings.Contains(said, "Can't open user config file"):
-		return rackwright.ErrInvalid, said
+		return said, rackwright.ErrInvalid
 	case strings.Contains(said, "connect to host"), strings.Contains(said, "Could not resolve hostname"),
 		strings.Contains(said, "kex_exchange_identification"), strings.Contains(said, "banner exchange"):
-		return rackwright.ErrUnavailable, said
+		return said, rackwright.ErrUnavailable
 	}
-	return rackwright.ErrOutcomeUnknown, cmp.Or(said, "the connection ended before the script did")
+	return cmp.Or(said, "the connection ended before the script did"), rackwright.ErrOutcomeUnknown
 }
 
 // tail keeps the end of a program's output.

@@ -17,9 +17,9 @@ const module = "github.com/rackwright/rackwright"
 
 type listedPackage struct {
 	ImportPath, Dir, Export string
-	GoFiles               []string
-	Imports, Deps         []string
-	Module                struct{ Path string }
+	GoFiles                 []string
+	Imports, Deps           []string
+	Module                  struct{ Path string }
 }
 
 // local is the package's path within the module, or "." for the root.

@@ -72,7 +72,7 @@ func TestLiveValuesPrintNoSecret(t *testing.T) {
 		_ = json.NewEncoder(&out).Encode(value) // some hold funcs, which JSON refuses
 		slog.New(slog.NewTextHandler(&out, nil)).Info("", "value", value)
 		for _, secret := range e.secrets {
-			asBytes := strings.Trim(fmt.Sprint([]byte(secret)), "[]")
+			asBytes := strings.Trim(fmt.Sprintf("%d", []byte(secret)), "[]")
 			for _, form := range []string{secret, asBytes, hex.EncodeToString([]byte(secret)), base64.RawStdEncoding.EncodeToString([]byte(secret))} {
 				if strings.Contains(out.String(), form) {
 					t.Errorf("%T prints the secret %q", value, secret)

@@ -15,7 +15,7 @@ var rules = endpoint.Rules{
 
 var accepted = map[string]string{
 	"http://host:5240/MAAS":                 "http://host:5240/MAAS",
-	" \"http://host:5240/MAAS/\"\r\n":       "http://host:5240/MAAS",
+	"\t \"http://host:5240/MAAS/\" \r\n":    "http://host:5240/MAAS",
 	"\ufeffHTTPS://Host/MAAS":               "https://host/MAAS",
 	"http://host/MAAS/api/2.0/":             "http://host/MAAS",
 	"http://host/MAAS/r/machines?status=x":  "http://host/MAAS",

@@ -64,7 +64,7 @@ func (p *Poller[K, V]) join(ctx context.Context, w *waiter[K, V]) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.waiters[w] = struct{}{}; len(p.waiters) == 1 {
-		ctx, p.stop = context.WithCancel(context.WithoutCancel(ctx))
+		ctx, p.stop = context.WithCancel(context.WithoutCancel(ctx)) //nolint:gosec // the last waiter to leave calls stop
 		go p.run(ctx)
 	}
 }
