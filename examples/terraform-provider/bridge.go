@@ -90,8 +90,7 @@ func (r bridgeResource) Read(ctx context.Context, req resource.ReadRequest, resp
 	if diags.HasError() {
 		return
 	}
-	// An import has only the ID, and drift can store what no request may ask for.
-	if m.Health.IsNull() || bridge.Validate() != nil {
+	if m.Health.IsNull() { // an import has only the ID
 		bridge, _ = workflow.ParseClusterBridgeID(m.ID.ValueString()) // the read checks it again
 	}
 	result, err := workflow.ReadClusterBridge(ctx, client, bridge)
