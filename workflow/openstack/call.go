@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"reflect"
+	"slices"
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/pagination"
@@ -20,6 +22,8 @@ const (
 	// computeMicroversion is the first that takes tags when a server is created.
 	computeMicroversion = "2.52"
 	maxPages            = 10_000
+	// maxRestarts bounds how often a list starts over because it changed meanwhile.
+	maxRestarts = 5
 )
 
 // call describes one gophercloud call.
@@ -59,7 +63,7 @@ func fetch[T any](ctx context.Context, c *Cloud, call call, send func(*gopherclo
 	return record, err
 }
 
-// list is do for all the pages of a list.
+// list is do for all the pages of a list. T has a string field named ID.
 func list[T any](ctx context.Context, c *Cloud, call call, pager func(*gophercloud.ServiceClient) pagination.Pager,
 	extract func(pagination.Page) ([]T, error),
 ) ([]T, error) {
@@ -74,7 +78,7 @@ func list[T any](ctx context.Context, c *Cloud, call call, pager func(*gopherclo
 	}
 	err := c.do(ctx, call, read)
 	// A page's link names its last record, which someone may delete meanwhile.
-	for tries := 0; tries < 5 && len(all) > 0 && (errors.Is(err, rackwright.ErrNotFound) || errors.Is(err, rackwright.ErrInvalid)); tries++ {
+	for tries := 0; tries < maxRestarts && len(all) > 0 && (errors.Is(err, rackwright.ErrNotFound) || errors.Is(err, rackwright.ErrInvalid)); tries++ {
 		err = c.do(ctx, call, read)
 	}
 	if errors.Is(err, rackwright.ErrNotFound) { // an empty list is a 200, so this is not "gone"
@@ -84,7 +88,19 @@ func list[T any](ctx context.Context, c *Cloud, call call, pager func(*gopherclo
 		}
 		err = rekind(err, kind, "")
 	}
-	return all, err
+	return distinct(all), err
+}
+
+// distinct drops repeats. Given a deleted record as its marker, Neutron starts
+// the list of floating IPs over, and a repeat would pass for a twin to delete.
+func distinct[T any](records []T) []T {
+	seen := make(map[string]bool, len(records))
+	return slices.DeleteFunc(records, func(record T) bool {
+		id := reflect.ValueOf(record).FieldByName("ID").String()
+		repeated := seen[id]
+		seen[id] = true
+		return repeated
+	})
 }
 
 // bridge is the http.RoundTripper under one gophercloud call.
@@ -95,7 +111,7 @@ type bridge struct {
 	session  *session
 
 	request pipeline.Request // the latest
-	pages   map[string]bool
+	pages   map[string]int   // how often each query was sent
 }
 
 func (b *bridge) run(send func(*gophercloud.ServiceClient) error) error {
@@ -158,17 +174,17 @@ func (b *bridge) RoundTrip(r *http.Request) (*http.Response, error) {
 // the catalog's address, and a service behind a proxy may misname itself.
 func (b *bridge) prepare(r *http.Request) error {
 	if b.pages == nil {
-		b.pages = map[string]bool{}
+		b.pages = map[string]int{}
 		b.request = pipeline.Request{
 			Op: b.call.op, Method: r.Method, Path: r.URL.EscapedPath(), Header: r.Header.Clone(),
 			Repeatable: b.call.repeatable, Shared: true,
 		}
 		b.request.Header.Del("User-Agent")
 	}
-	if b.pages[r.URL.RawQuery] || len(b.pages) == maxPages {
+	if b.pages[r.URL.RawQuery]++; b.pages[r.URL.RawQuery] > maxRestarts || len(b.pages) > maxPages {
 		return b.endpoint.pipeline.Unreadable(b.request, "the list's paging links never end")
 	}
-	b.pages[r.URL.RawQuery], b.request.Query = true, r.URL.Query()
+	b.request.Query = r.URL.Query()
 	if r.Body == nil {
 		return nil
 	}

@@ -82,7 +82,8 @@ func advanceThrough(ctx context.Context, run *workflow.Run, stages ...stage) (ou
 // lostRace reports whether a write was refused because the survey is out of date.
 func lostRace(err error) bool {
 	detail := detailOf(err)
-	return detail != nil && (isGone(err) || detail.Code == codeRuleExists || detail.StatusCode == http.StatusPreconditionFailed)
+	return detail != nil && (isGone(err) || detail.Code == codeRuleExists || detail.Code == codePortTaken ||
+		detail.StatusCode == http.StatusPreconditionFailed)
 }
 
 // readBack settles a write whose outcome is unknown by looking for its effect.

@@ -20,6 +20,7 @@ const CodeOverQuota = "OverQuota"
 const (
 	codeRuleExists = "SecurityGroupRuleExists"
 	codeGroupInUse = "SecurityGroupInUse"
+	codePortTaken  = "FloatingIPPortAlreadyAssociated"
 	codeNoGateway  = "ExternalGatewayForFloatingIPNotFound"
 )
 

@@ -213,3 +213,41 @@ func TestConcurrentRunsEndWithOneOfEach(t *testing.T) {
 		}
 	})
 }
+
+func TestListThatStartsOverShowsNoTwin(t *testing.T) {
+	onModel(t, func(t *testing.T, w *world) {
+		spec := w.rancherServer()
+		spec.NoWait = true
+		w.deploy(spec, workflow.Options{})
+		doomed := w.newAddress("").id()
+		w.writes()
+		w.tamper = func(_ http.ResponseWriter, r *http.Request) bool {
+			if r.URL.Query().Get("marker") == doomed {
+				w.must(http.MethodDelete, "/v2.0/floatingips/"+doomed, nil)
+			}
+			r.URL.RawQuery += "&limit=1"
+			return false
+		}
+		w.deploy(spec, workflow.Options{})
+		if w.wantNoWrites("a rerun"); w.get("/v2.0/floatingips/"+doomed) != nil {
+			t.Error("the marker was never deleted")
+		}
+	})
+}
+
+// Of two runs that attach the same address at once, Neutron may tell one that the port is taken.
+func TestLosingTheRaceToAttachIsNoFailure(t *testing.T) {
+	onModel(t, func(_ *testing.T, w *world) {
+		w.tamper = func(out http.ResponseWriter, r *http.Request) bool {
+			if r.Method != http.MethodPut {
+				return false
+			}
+			w.tamper = nil
+			w.forward(httptest.NewRecorder(), r)
+			http.Error(out, `{"NeutronError":{"type":"FloatingIPPortAlreadyAssociated"}}`, http.StatusConflict)
+			return true
+		}
+		w.deploy(w.rancherServer(), workflow.Options{})
+		w.wantState(deployedRancher...)
+	})
+}
