@@ -99,7 +99,16 @@ func (i *instance) resources() []workflow.Resource {
 	return all
 }
 
+// survey looks twice before it believes that an address serves someone else. Our
+// own port may have gone between the reads of the addresses and of the ports.
 func (i *instance) survey(ctx context.Context, run *workflow.Run) error {
+	if err := i.surveyOnce(ctx, run); err != nil || !i.servesOthers(i.address) && !slices.ContainsFunc(i.spare, i.servesOthers) {
+		return err
+	}
+	return i.surveyOnce(ctx, run)
+}
+
+func (i *instance) surveyOnce(ctx context.Context, run *workflow.Run) error {
 	before := i.resources()
 	i.obstacles = nil
 	found, err := i.findServers(ctx)

@@ -251,3 +251,18 @@ func TestLosingTheRaceToAttachIsNoFailure(t *testing.T) {
 		w.wantState(deployedRancher...)
 	})
 }
+
+func TestPortThatGoesMidSurveyIsNotSomeoneElses(t *testing.T) {
+	onModel(t, func(t *testing.T, w *world) {
+		id := w.deploy(w.rancherServer(), workflow.Options{}).Host.ID
+		w.must(http.MethodDelete, "/v2.1/servers/"+id, nil)
+		w.tamper = func(_ http.ResponseWriter, r *http.Request) bool {
+			if r.URL.Query().Get("device_id") == id {
+				w.awaitServer(id, "")
+			}
+			return false
+		}
+		must(t, w.tryRemove(workflow.Options{}))
+		w.wantState()
+	})
+}
