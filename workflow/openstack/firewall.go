@@ -53,6 +53,9 @@ func validateName(name string) error {
 	return problems.Err(system, "")
 }
 
+// ID returns the ID that the firewall's results have.
+func (f Firewall) ID() string { return f.Name }
+
 // Validate reports all that is wrong with the firewall, without I/O.
 func (f Firewall) Validate() error {
 	var problems input.Problems

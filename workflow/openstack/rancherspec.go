@@ -69,6 +69,9 @@ const addressPlaceholder = "{ip}"
 // sampleAddress stands in for the floating IP in checks that precede it.
 var sampleAddress = netip.MustParseAddr("203.0.113.255")
 
+// ID returns the ID that the server's results have.
+func (s RancherServer) ID() string { return s.Name }
+
 // Validate reports all that is wrong with the deployment, without I/O.
 func (s RancherServer) Validate() error {
 	var problems input.Problems
