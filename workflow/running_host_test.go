@@ -167,9 +167,7 @@ func TestAddressInMAAS(t *testing.T) {
 }
 
 func TestSweepRunningHost(t *testing.T) {
-	for name, run := range map[string]func(context.Context, *rancher.Client, workflow.RKE2Node, workflow.Options) (workflow.RKE2NodeResult, error){
-		"deploy": workflow.DeployRKE2Node, "remove": workflow.RemoveRKE2Node,
-	} {
+	for name, run := range map[string]nodeWorkflow{"deploy": workflow.DeployRKE2Node, "remove": workflow.RemoveRKE2Node} {
 		t.Run(name, func(t *testing.T) {
 			sweep.Run(t, sweep.Scenario{
 				RealTime: true,

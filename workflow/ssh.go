@@ -48,6 +48,20 @@ var (
 	sshHostAndPort = regexp.MustCompile(`^[^:]+:[0-9]+$`)
 )
 
+var (
+	sudoRefusal      = regexp.MustCompile(`sudo: (a password is required|(command )?not found)|not in the sudoers|may not run sudo|not allowed to execute`)
+	secretAssignment = regexp.MustCompile(`(?im)^\s*(?:export\s+)?\w*(?:token|pass|secret|key|proxy)\w*=['"]?(.+?)['"]?$`)
+)
+
+// secretsIn picks a script's credentials by the names of their variables. Hiding
+// all of its text would hide its own error messages too.
+func secretsIn(script rackwright.Secret) (secrets []string) {
+	for _, match := range secretAssignment.FindAllStringSubmatch(script.Reveal(), -1) {
+		secrets = append(secrets, match[1])
+	}
+	return secrets
+}
+
 // Validate reports all that is wrong with the settings, without I/O.
 func (s SSH) Validate() error {
 	var problems input.Problems
@@ -80,7 +94,7 @@ func (s SSH) Run(ctx context.Context, address string, script rackwright.Secret) 
 		return stdout.data, nil
 	}
 	exit, ran := errors.AsType[*exec.ExitError](err)
-	said := redact.Text(string(bytes.TrimSpace(stderr.last(2000))), script.Reveal())
+	said := redact.Text(string(bytes.TrimSpace(stderr.last(2000))), secretsIn(script)...)
 	switch {
 	case ctx.Err() != nil:
 		failure.Kind, failure.Err = rackwright.ErrOutcomeUnknown, ctx.Err()
@@ -88,7 +102,7 @@ func (s SSH) Run(ctx context.Context, address string, script rackwright.Secret) 
 		failure.Kind, failure.Message, failure.Err = rackwright.ErrUnsupported, "install OpenSSH's client or set SSH.Program", err
 	case exit.ExitCode() == sshOwnFailure:
 		failure.Message, failure.Kind = classifySSH(said)
-	case strings.Contains(said, "sudo: "):
+	case sudoRefusal.MatchString(said):
 		failure.Kind, failure.Message = rackwright.ErrForbidden, said+"; log in as root, or allow this user sudo without a password"
 	default:
 		failure.Kind, failure.Message = rackwright.ErrFailed, joinPresent(exit.String(), said)

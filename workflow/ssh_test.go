@@ -2,6 +2,7 @@ package workflow_test
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/rackwright/rackwright"
 	"github.com/rackwright/rackwright/internal/testenv"
+	"github.com/rackwright/rackwright/rancher/ranchertest"
 	"github.com/rackwright/rackwright/workflow"
 )
 
@@ -38,6 +40,18 @@ func TestSSHJoinsThroughARealServer(t *testing.T) {
 			t.Errorf("%s shows no session, or holds the token:\n%s", file, text)
 		}
 	}
+}
+
+func TestSSHReportsWhyAJoinFailed(t *testing.T) {
+	h := newLiveHost(t)
+	runner, _ := startSSHD(t, h)
+	h.server.Inject(ranchertest.Fault{
+		Match:  func(r ranchertest.Request) bool { return strings.HasSuffix(r.Path, "install.sh") },
+		Status: http.StatusOK, Body: "#!/bin/sh\necho \"sudo: unable to resolve host; $CATTLE_TOKEN\" >&2\nexit 7",
+	})
+	_, err := workflow.DeployRKE2Node(h.ctx(), h.rancher, h.node("worker", runner), workflow.Options{OnFailure: workflow.Undo})
+	expectFailure(t, err, rackwright.ErrFailed, "host; [redacted]", "rancher join: FAILED: the installer exited with status 7")
+	expectEqual(t, "the files left", fmt.Sprint(h.files()), "[]")
 }
 
 func TestSSHFailuresHaveTheirKind(t *testing.T) {

@@ -60,6 +60,8 @@ func sweepSite(t *testing.T, arrange func(*site), run func(context.Context, *sit
 	}})
 }
 
+type nodeWorkflow func(context.Context, *rancher.Client, workflow.RKE2Node, workflow.Options) (workflow.RKE2NodeResult, error)
+
 func errorOf[T any](_ T, err error) error { return err }
 
 func TestSweepMachine(t *testing.T) {
@@ -105,13 +107,15 @@ func TestSweepNode(t *testing.T) {
 			return errorOf(workflow.DeployRKE2Node(ctx, s.rancher, s.node("one", rancher.AllRoles), workflow.Options{}))
 		})
 	})
-	t.Run("update", func(t *testing.T) {
-		sweepSite(t, withWorker, func(ctx context.Context, s *site) error {
-			node := s.node("worker", rancher.Worker)
-			node.Labels = rancher.Labels{"rack": "r2"}
-			return errorOf(workflow.DeployRKE2Node(ctx, s.rancher, node, workflow.Options{Update: true}))
+	for name, update := range map[string]nodeWorkflow{"deploy with Update": workflow.DeployRKE2Node, "update": workflow.UpdateRKE2Node} {
+		t.Run(name, func(t *testing.T) {
+			sweepSite(t, withWorker, func(ctx context.Context, s *site) error {
+				node := s.node("worker", rancher.Worker)
+				node.Labels = rancher.Labels{"rack": "r2"}
+				return errorOf(update(ctx, s.rancher, node, workflow.Options{Update: true}))
+			})
 		})
-	})
+	}
 	t.Run("adopt", func(t *testing.T) {
 		sweepSite(t, func(s *site) {
 			s.metal.AddMachine(maastest.MachineSpec{Hostname: "old", Status: maas.StatusDeployed, Addresses: []netip.Addr{s.server.Machines("other")[0].Address}})
