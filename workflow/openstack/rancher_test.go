@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -211,9 +212,27 @@ func TestRootVolumeGoesWithItsServer(t *testing.T) {
 	})
 }
 
+// transcript is written by shared polls and by the workflow, from different goroutines.
+type transcript struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (t *transcript) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.text.Write(p)
+}
+
+func (t *transcript) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.text.String()
+}
+
 func TestNothingPrintsASecret(t *testing.T) {
 	onModel(t, func(t *testing.T, w *world) {
-		var printed strings.Builder
+		var printed transcript
 		config := w.config()
 		config.Logger = slog.New(slog.NewTextHandler(&printed, &slog.HandlerOptions{Level: slog.LevelDebug}))
 		cloud, err := openstack.New(config)
