@@ -220,6 +220,7 @@ func TestRequestThatChangedWhileTheHostBootedIsNotPassedOver(t *testing.T) {
 		s.metal.Inject(maastest.Fault{Match: isOp("deploy"), Before: cancel})
 		_, err := workflow.DeployRKE2Node(ctx, s.rancher, node, workflow.Options{})
 		expectFailure(t, err, rackwright.ErrOutcomeUnknown)
+		synctest.Wait() // for the abandoned request to land
 
 		node.Taints = nil
 		_, err = workflow.DeployRKE2Node(s.ctx(), s.rancher, node, workflow.Options{})
