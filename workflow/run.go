@@ -24,7 +24,6 @@ type Run struct {
 	mu          sync.Mutex
 	holdings    []holding
 	failures    []stepFailure
-	uncertain   bool
 	unresumable bool
 }
 

@@ -71,7 +71,7 @@ func (r *Run) fail(ctx context.Context, name string, cause error) *Error {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	failure.Uncertain = r.uncertain || errors.Is(failure.Err, rackwright.ErrOutcomeUnknown)
+	failure.Uncertain = errors.Is(failure.Err, rackwright.ErrOutcomeUnknown)
 	for _, h := range r.holdings {
 		failure.Remaining = append(failure.Remaining, h.resource)
 	}
@@ -82,7 +82,7 @@ func (r *Run) mayUndo(ctx context.Context, cause error) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	_, timedOut := errors.AsType[*rackwright.WaitError](cause)
-	if r.options.DryRun || ctx.Err() != nil || timedOut || r.uncertain || errors.Is(cause, rackwright.ErrOutcomeUnknown) {
+	if r.options.DryRun || ctx.Err() != nil || timedOut || errors.Is(cause, rackwright.ErrOutcomeUnknown) {
 		return false
 	}
 	return r.options.OnFailure == Undo || r.options.OnFailure == KeepIfResumable && r.unresumable
