@@ -132,11 +132,3 @@ func errorf(kind error, op, format string, args ...any) error {
 func invalidf(op, format string, args ...any) error {
 	return errorf(rackwright.ErrInvalid, op, format, args...)
 }
-
-// cutShort gives a kind to the bare context error of a shared read.
-func cutShort(op string, err error) error {
-	if _, classified := errors.AsType[*rackwright.Error](err); err == nil || classified {
-		return err
-	}
-	return &rackwright.Error{Kind: rackwright.ErrUnavailable, System: system, Op: op, Err: err}
-}

@@ -52,7 +52,7 @@ func (m *ModelClient) Status(ctx context.Context) (Status, error) {
 // sharedStatus is Status for concurrent callers, who clone what they hand out.
 func (m *ModelClient) sharedStatus(ctx context.Context) (Status, error) {
 	status, err := m.statuses.Do(ctx, struct{}{}, m.Status)
-	return status, cutShort("get status", err)
+	return status, share.WithKind(system, "get status", err)
 }
 
 // Config returns the model's configuration.

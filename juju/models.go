@@ -123,7 +123,7 @@ func (s *ModelService) list(ctx context.Context) (modelList, error) {
 		slices.SortFunc(list.models, func(a, b Model) int { return cmp.Or(cmp.Compare(a.Owner, b.Owner), cmp.Compare(a.Name, b.Name)) })
 		return list, nil
 	})
-	return list, cutShort(op, err)
+	return list, share.WithKind(system, op, err)
 }
 
 // earlyQualifier is a user name as Juju 4.0's first releases stored it.

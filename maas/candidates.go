@@ -3,14 +3,13 @@ package maas
 import (
 	"cmp"
 	"context"
-	"errors"
 	"iter"
 	"net/url"
 	"slices"
 	"strings"
 
-	"github.com/rackwright/rackwright"
 	"github.com/rackwright/rackwright/internal/records"
+	"github.com/rackwright/rackwright/internal/share"
 )
 
 // ReservedHostnamePrefix marks a VM that was composed for one caller, who has
@@ -64,15 +63,7 @@ func (s *MachineService) candidates(ctx context.Context, selector Selector) (Can
 		}
 		return Candidates{list}, err
 	})
-	return found, classified(err, "list free machines")
-}
-
-// classified gives a kind to the bare context error of a shared read.
-func classified(err error, op string) error {
-	if _, ok := errors.AsType[*rackwright.Error](err); err == nil || ok {
-		return err
-	}
-	return &rackwright.Error{Kind: rackwright.ErrUnavailable, System: system, Op: op, Err: err}
+	return found, share.WithKind(system, "list free machines", err)
 }
 
 // candidateRecord is the part of a machine's record that is worth decoding here.

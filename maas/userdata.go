@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/rackwright/rackwright"
+	"github.com/rackwright/rackwright/internal/share"
 	"github.com/rackwright/rackwright/internal/wait"
 )
 
@@ -27,7 +28,7 @@ func (s *MachineService) CheckUserData(ctx context.Context, systemID string) err
 		_, err = s.Get(ctx, systemID)
 	}
 	if err != nil {
-		return classified(err, op)
+		return share.WithKind(system, op, err)
 	}
 	return s.userDataError(systemID, report.failures)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rackwright/rackwright"
 	"github.com/rackwright/rackwright/internal/kube"
+	"github.com/rackwright/rackwright/internal/share"
 )
 
 // creation is a create in flight.
@@ -29,7 +30,7 @@ func (s *ClusterService) Create(ctx context.Context, spec ClusterSpec) (Cluster,
 		select {
 		case <-other.done:
 		case <-ctx.Done():
-			return Cluster{}, withKind(op, ctx.Err())
+			return Cluster{}, share.WithKind(system, op, ctx.Err())
 		}
 		if other.taken {
 			return Cluster{}, failure(rackwright.ErrConflict, op, "a cluster of that name exists")

@@ -105,7 +105,7 @@ func (s *NodeService) get(ctx context.Context, key nodeKey) (*nodeObject, error)
 	found, err := s.gets.Get(ctx, key, s.fetchBatch)
 	switch {
 	case err != nil:
-		return nil, withKind(op, err)
+		return nil, share.WithKind(system, op, err)
 	case found.err == nil && found.value == nil:
 		return nil, failure(rackwright.ErrNotFound, op, "cluster %s has no such node", key.cluster)
 	}

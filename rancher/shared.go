@@ -2,13 +2,11 @@ package rancher
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/rackwright/rackwright"
 	"github.com/rackwright/rackwright/internal/share"
 	"github.com/rackwright/rackwright/internal/wait"
 )
@@ -69,7 +67,7 @@ func (s *sharedRead[K, V]) read(ctx context.Context, key K) (V, error) {
 		s.crowd.gather(ctx)
 		return s.fetch(ctx, key)
 	})
-	return value, withKind(s.op, err)
+	return value, share.WithKind(system, s.op, err)
 }
 
 // until judges each result of the shared poll, errors included.
@@ -99,14 +97,6 @@ func readEach[K comparable, V any](keys []K, read func(K) (V, error)) map[K]outc
 	}
 	group.Wait()
 	return outcomes
-}
-
-// withKind gives a context's bare error a kind.
-func withKind(op string, err error) error {
-	if _, ok := errors.AsType[*rackwright.Error](err); err == nil || ok {
-		return err
-	}
-	return &rackwright.Error{Kind: rackwright.ErrUnavailable, System: system, Op: op, Err: err}
 }
 
 // retryOnConflict repeats a read and write while others keep changing the object.
