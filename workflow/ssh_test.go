@@ -42,6 +42,23 @@ func TestSSHJoinsThroughARealServer(t *testing.T) {
 	}
 }
 
+func TestSSHJoinsThroughSudo(t *testing.T) {
+	h := newLiveHost(t)
+	runner, _ := startSSHD(t, h)
+	for _, runner.User = range []string{"lab-asked", "lab-plain"} {
+		_, err := workflow.DeployRKE2Node(h.ctx(), h.rancher, h.node("worker", runner), workflow.Options{})
+		expectFailure(t, err, rackwright.ErrForbidden, "sudo without a password")
+	}
+
+	runner.User = "lab-sudoer"
+	// Had sudo dropped the root, the scripts below would write to this machine's own.
+	seen := succeed(runner.Run(h.ctx(), "127.0.0.1", rackwright.NewSecret(`echo "$(id -u) $SUDO_USER $RACKWRIGHT_ROOT $PATH"`)))(t)
+	if want := fmt.Sprintf("0 lab-sudoer %s %[1]s/bin:", h.root); !strings.HasPrefix(string(seen), want) {
+		t.Fatalf("the session has %q, want %q", seen, want)
+	}
+	h.testLifecycle(runner)
+}
+
 func TestSSHReportsWhyAJoinFailed(t *testing.T) {
 	h := newLiveHost(t)
 	runner, _ := startSSHD(t, h)
