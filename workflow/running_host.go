@@ -3,6 +3,7 @@ package workflow
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/rackwright/rackwright"
 	"github.com/rackwright/rackwright/internal/input"
@@ -99,7 +100,7 @@ func (h RunningHost) check(ctx context.Context, _ *Run, request BootRequest) err
 	if err != nil {
 		return err
 	}
-	return state.free(request.Owner)
+	return errors.Join(state.free(request.Owner), state.equipped())
 }
 
 func (h RunningHost) checkCapacity(_ context.Context, count int) error {
@@ -140,14 +141,15 @@ func (h RunningHost) boot(ctx context.Context, run *Run, request BootRequest) (H
 		if err != nil {
 			return err
 		}
-		if _, err := h.Runner.Run(ctx, info.ID, script); err != nil {
+		state, err := h.callWithJob(ctx, info.ID, script.Reveal(), "join", owner.Mark, info.BootID)
+		if err != nil {
 			return err
 		}
-		state, err := h.call(ctx, info.ID, "joined", owner.Mark)
-		if err == nil {
-			info = state.info()
+		if state.mark != owner.Mark || state.bootID != info.BootID {
+			return errorf(rackwright.ErrConflict, "another call removed the node from %s before it could join; deploy it again", info.ID)
 		}
-		return err
+		info = state.info()
+		return nil
 	})
 	return info, err
 }
@@ -157,15 +159,10 @@ func (h RunningHost) remove(ctx context.Context, run *Run, owner Owner, existing
 		return nil
 	}
 	return run.writeAndWait(ctx, "uninstall the agent and Kubernetes from "+existing.ID, func(ctx context.Context) error {
-		// The mark is checked first and removed last, so that a crash leaves the host ours.
-		state, err := h.call(ctx, existing.ID, "leaving", owner.Mark)
-		if err != nil || state.mark != owner.Mark {
-			return err
+		state, err := h.callWithJob(ctx, existing.ID, rancher.UninstallScript(), "leave", owner.Mark, existing.BootID)
+		if err == nil && state.mark == owner.Mark {
+			return errorf(rackwright.ErrConflict, "another call has deployed the node on %s again; repeat the removal if that one should go too", existing.ID)
 		}
-		if _, err := h.Runner.Run(ctx, existing.ID, rackwright.NewSecret(rancher.UninstallScript())); err != nil {
-			return err
-		}
-		_, err = h.call(ctx, existing.ID, "unmark", owner.Mark)
 		return err
 	})
 }

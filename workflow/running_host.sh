@@ -1,6 +1,7 @@
 # shellcheck shell=sh
 # Keeps the ownership mark of a host that is already up, and reports its state.
 # Arguments: a verb, then the mark, the boot id, the digest and the description.
+# For "join" and "leave", the caller defines the function "job" first.
 set -eu
 root=${RACKWRIGHT_ROOT:-}
 dir=$root/var/lib/rackwright
@@ -13,7 +14,37 @@ installed() {
   return 1
 }
 
-ours() { grep -qxF "mark=$1" "$dir/owner" 2>/dev/null; }
+ours() { grep -sqxF "mark=$1" "$dir/owner" && grep -sqxF "boot=$2" "$dir/owner"; }
+
+# A script outlives a dropped connection, so jobs take turns, and each looks at
+# the mark only when its turn has come.
+take_turn() {
+  [ -e "$dir/owner" ] || return 1
+  exec 9<"$dir/owner"
+  timeout 3600 flock 9 || {
+    echo "could not lock $dir/owner; is flock installed, and has an earlier join or uninstall ended?" >&2
+    exit 1
+  }
+  ours "$@"
+}
+
+# Jobs run with the lock's descriptor closed, so that no daemon inherits it.
+join() {
+  if take_turn "$@" && [ ! -e "$dir/joined" ]; then
+    job 9<&-
+    : >"$dir/joined"
+  fi
+}
+
+# The mark is removed last, so that a crash leaves the host ours.
+leave() {
+  if take_turn "$@"; then
+    rm -f "$dir/joined"
+    job 9<&-
+    rm -f "$dir/owner"
+    rmdir "$dir" 2>/dev/null || true
+  fi
+}
 
 # A hard link cannot replace a file, so of two claims exactly one succeeds.
 claim() {
@@ -24,11 +55,15 @@ claim() {
 }
 
 report() {
+  echo
   if [ -e "$dir/owner" ]; then
     sed 's/^/rackwright:/' "$dir/owner"
     [ ! -e "$dir/joined" ] || echo rackwright:joined
   fi
   if installed; then echo rackwright:installed; fi
+  for program in curl flock systemctl timeout; do
+    command -v "$program" >/dev/null || echo "rackwright:lacks=$program"
+  done
   ip -o addr show scope global 2>/dev/null | awk '{ sub("/.*", "", $4); print "rackwright:address=" $4 }'
   echo rackwright:end
 }
@@ -36,13 +71,11 @@ report() {
 main() {
   verb=$1
   shift
-  echo
   case $verb in
   claim) installed || claim "$@" ;;
   adopt) [ -e "$dir/owner" ] || { mkdir -p "$dir" && : >"$dir/joined" && claim "$@"; } ;;
-  joined) if ours "$1"; then : >"$dir/joined"; fi ;;
-  leaving) if ours "$1"; then rm -f "$dir/joined"; fi ;;
-  unmark) if ours "$1"; then rm -f "$dir/owner" && { rmdir "$dir" 2>/dev/null || true; }; fi ;;
+  join) join "$@" ;;
+  leave) leave "$@" ;;
   esac
   report
 }

@@ -23,6 +23,8 @@ type hostState struct {
 	// installed says that Rancher's agent, RKE2 or K3s is on the host.
 	installed bool
 	addresses []netip.Addr
+	// lacks lists the programs that joining needs and the host does not have.
+	lacks []string
 }
 
 func (h RunningHost) locate(ctx context.Context, owner Owner) (string, error) {
@@ -34,7 +36,14 @@ func (h RunningHost) locate(ctx context.Context, owner Owner) (string, error) {
 
 // call runs one verb of markScript, and returns the state that it leaves.
 func (h RunningHost) call(ctx context.Context, address string, arguments ...string) (hostState, error) {
-	output, err := h.Runner.Run(ctx, address, rackwright.NewSecret("set -- "+shell.Join(arguments...)+"\n"+markScript))
+	return h.callWithJob(ctx, address, ":", arguments...)
+}
+
+// callWithJob is call for the verbs that run another script while the host is ours.
+func (h RunningHost) callWithJob(ctx context.Context, address, job string, arguments ...string) (hostState, error) {
+	// A job may hold a token, which a shell in verbose mode would echo as it reads.
+	script := "set -- " + shell.Join(arguments...) + "\nset +avx\njob() (\n" + job + "\n)\n" + markScript
+	output, err := h.Runner.Run(ctx, address, rackwright.NewSecret(script))
 	if err != nil {
 		return hostState{}, err
 	}
@@ -50,6 +59,8 @@ func (h RunningHost) call(ctx context.Context, address string, arguments ...stri
 			*texts[key] = value
 		case flags[key] != nil:
 			*flags[key] = true
+		case key == "lacks":
+			state.lacks = append(state.lacks, value)
 		case key == "address":
 			if address, err := netip.ParseAddr(value); err == nil {
 				state.addresses = append(state.addresses, address)
@@ -89,6 +100,14 @@ func (s hostState) free(owner Owner) error {
 		return errorf(rackwright.ErrConflict, "%s is in use as %s; remove that first", s.address, s.description)
 	case s.installed:
 		return errorf(rackwright.ErrConflict, "%s already has Rancher's agent, RKE2 or K3s; uninstall that, or set Options.Adopt if it is this node", s.address)
+	}
+	return nil
+}
+
+// equipped says which programs the host lacks, if any.
+func (s hostState) equipped() error {
+	if len(s.lacks) > 0 {
+		return errorf(rackwright.ErrUnsupported, "%s cannot join without %s; install that on the host", s.address, strings.Join(s.lacks, ", "))
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -31,17 +32,20 @@ type liveHost struct {
 	root    string
 	server  *ranchertest.Server
 	rancher *rancher.Client
+	// abandoned counts the scripts that have lost their connection and still run.
+	abandoned sync.WaitGroup
 }
 
 func newLiveHost(t *testing.T) *liveHost {
 	if runtime.GOOS != "linux" {
 		t.Skip("the scripts are for Linux hosts")
 	}
-	for _, program := range []string{"sh", "curl", "timeout", "awk"} {
+	for _, program := range []string{"sh", "curl", "timeout", "flock", "awk"} {
 		testenv.Program(t, program)
 	}
 	h := &liveHost{t: t, root: t.TempDir(), server: ranchertest.NewServer(ranchertest.Config{})}
 	t.Cleanup(h.server.Close)
+	t.Cleanup(h.abandoned.Wait)
 	h.server.AddCluster(ranchertest.ClusterSpec{Name: "prod"})
 	h.server.AddMachine("prod", ranchertest.MachineSpec{NodeName: "server", Roles: rancher.AllRoles})
 	h.rancher = h.newClient()
@@ -75,18 +79,35 @@ func (h *liveHost) files() []string {
 	return strings.Fields(h.shell(`find . -type f ! -path './bin/*' | sort`))
 }
 
+// state lists the files and counts the nodes, once no script is running.
+func (h *liveHost) state() []string {
+	h.abandoned.Wait()
+	return append(h.files(), fmt.Sprint(len(h.server.Machines("prod")), " nodes"))
+}
+
 // Run is a Runner that can fail as a connection does.
 func (h *liveHost) Run(ctx context.Context, _ string, script rackwright.Secret) ([]byte, error) {
-	firstLine, _, _ := strings.Cut(script.Reveal(), "\n")
-	fault := h.Receive(fake.Request{Method: "RUN", Path: "script", Write: !strings.Contains(firstLine, "report")})
+	fault := h.Receive(fake.Request{Method: "RUN", Path: verbOf(script), Write: verbOf(script) != "report"})
 	if fault.Refuse || fault.Status != 0 {
 		return nil, rackwright.ErrUnavailable
+	}
+	if fault.LandAfter > 0 {
+		h.abandoned.Go(func() {
+			time.Sleep(fault.LandAfter)
+			_ = h.command(script.Reveal()).Run()
+		})
+		return nil, rackwright.ErrOutcomeUnknown
 	}
 	output, err := h.command(script.Reveal()).Output()
 	if fault.LoseReply || ctx.Err() != nil {
 		return nil, rackwright.ErrOutcomeUnknown
 	}
 	return output, err
+}
+
+// verbOf reads the script's first line, "set -- VERB ...".
+func verbOf(script rackwright.Secret) string {
+	return strings.Trim(strings.Fields(script.Reveal())[2], "'")
 }
 
 func (h *liveHost) node(name string, runner workflow.Runner) workflow.RKE2Node {
@@ -142,6 +163,17 @@ func TestRunningHostWithSomeoneElsesAgentIsOnlyAdoptedOnRequest(t *testing.T) {
 	expectEqual(t, "the files left", fmt.Sprint(h.files()), "[]")
 }
 
+func TestRunningHostThatLacksProgramsIsRefusedBeforeAnyWrite(t *testing.T) {
+	h := newLiveHost(t)
+	h.shell(`mkdir bin/few && ln -s "$(command -v awk)" "$(command -v timeout)" ../systemctl bin/few`)
+	bare := runnerFunc(func(_ context.Context, _ string, script rackwright.Secret) ([]byte, error) {
+		return h.command("PATH=$PWD/bin/few\n" + script.Reveal()).Output()
+	})
+	_, err := workflow.DeployRKE2Node(h.ctx(), h.rancher, h.node("worker", bare), workflow.Options{})
+	expectFailure(t, err, rackwright.ErrUnsupported, "127.0.0.1 cannot join without curl, flock;")
+	expectEqual(t, "the state", fmt.Sprint(h.state()), "[1 nodes]")
+}
+
 func TestRunningHostMarkIsAStoredFormat(t *testing.T) {
 	h := newLiveHost(t)
 	h.server.SetSetting("server-url", "https://rancher.example")
@@ -171,19 +203,17 @@ func TestSweepRunningHost(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			sweep.Run(t, sweep.Scenario{
 				RealTime: true,
-				// A script runs while its connection lasts, so it has no late form. Rancher's half is swept with MAAS.
-				Only: func(fault string, _ fake.Request) bool { return !strings.Contains(fault, "late") },
 				Setup: func(t *testing.T) sweep.World {
 					h := newLiveHost(t)
 					if name == "remove" {
 						succeed(workflow.DeployRKE2Node(h.ctx(), h.rancher, h.node("worker", h), workflow.Options{}))(t)
 					}
 					return sweep.World{
-						Systems: map[string]sweep.System{"host": h},
+						Systems: map[string]sweep.System{"host": h}, // Rancher's half is swept with MAAS
 						Run: func(ctx context.Context) error {
 							return errorOf(run(ctx, h.newClient(), h.node("worker", h), workflow.Options{}))
 						},
-						State: func() []string { return append(h.files(), fmt.Sprint(len(h.server.Machines("prod")), " nodes")) },
+						State: h.state,
 					}
 				},
 			})
