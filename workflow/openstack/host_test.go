@@ -131,6 +131,38 @@ func TestClusterNodesGetTheGroupsOfTheirRoles(t *testing.T) {
 	})
 }
 
+func TestDryRunOfARemovalListsTheGroupsThatWouldGo(t *testing.T) {
+	onModel(t, func(t *testing.T, w *world) {
+		_, client := w.manager()
+		cluster := w.cluster(2)
+		_, err := workflow.DeployRKE2Cluster(t.Context(), client(), cluster, workflow.Options{})
+		must(t, err)
+		names := func(steps []workflow.Step) (names []string) {
+			for _, step := range steps {
+				names = append(names, step.Name)
+			}
+			slices.Sort(names)
+			return names
+		}
+		w.writes()
+		for _, name := range []string{"-cp-1", "-w-1", "-w-2"} { // separate dry runs do not add up
+			node := workflow.RKE2Node{Cluster: w.name, Name: w.name + name, Host: cluster.Pools[0].Host}
+			plan, err := workflow.RemoveRKE2Node(t.Context(), client(), node, workflow.Options{DryRun: true, AllowLastEtcd: true})
+			if err != nil || strings.Contains(fmt.Sprint(plan.Steps), "security group") {
+				t.Errorf("planned %v, %v", plan.Steps, err)
+			}
+		}
+		plan, err := workflow.RemoveRKE2Cluster(t.Context(), client(), cluster, workflow.Options{DryRun: true, AllowLastEtcd: true})
+		must(t, err)
+		w.wantNoWrites("a dry run")
+		result, err := workflow.RemoveRKE2Cluster(t.Context(), client(), cluster, workflow.Options{AllowLastEtcd: true})
+		must(t, err)
+		if planned, done := names(plan.Steps), names(result.Steps); !slices.Equal(planned, done) || strings.Count(fmt.Sprint(done), "security group") != 3 {
+			t.Errorf("planned %q\ndid %q", planned, done)
+		}
+	})
+}
+
 func TestFailedNodeLeavesNothingAfterUndoOrRemoval(t *testing.T) {
 	onModel(t, func(t *testing.T, w *world) {
 		_, client := w.manager()

@@ -16,10 +16,20 @@ type locks struct {
 	users map[owner]int
 	// planner is the latest dry run to list the writes on an owner's groups.
 	planner map[owner]string
+	// removals holds the latest dry run to take servers out of an owner's groups.
+	removals map[owner]*removalPlan
+}
+
+// removalPlan is how far a dry run has come. The owner's lock guards it.
+type removalPlan struct {
+	runID    string
+	staying  map[string]bool
+	leaving  []string
+	released bool
 }
 
 func newLocks() *locks {
-	return &locks{held: map[owner]chan struct{}{}, users: map[owner]int{}, planner: map[owner]string{}}
+	return &locks{held: map[owner]chan struct{}{}, users: map[owner]int{}, planner: map[owner]string{}, removals: map[owner]*removalPlan{}}
 }
 
 func (l *locks) lock(ctx context.Context, o owner) (unlock func(), _ error) {
@@ -74,4 +84,13 @@ func (l *locks) firstToPlan(o owner, runID string) bool {
 	isFirst := l.planner[o] != runID
 	l.planner[o] = runID
 	return isFirst
+}
+
+func (l *locks) removalPlan(o owner, runID string) *removalPlan {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if plan := l.removals[o]; plan == nil || plan.runID != runID {
+		l.removals[o] = &removalPlan{runID: runID}
+	}
+	return l.removals[o]
 }

@@ -107,6 +107,9 @@ func (c *Cloud) hasServer(ctx context.Context, tag, exceptID string) (found bool
 
 // releaseIfUnused deletes a cluster's groups once its last server is gone.
 func (s *groupSet) releaseIfUnused(ctx context.Context, run *workflow.Run, leavingServerID string) error {
+	if run.Options().DryRun {
+		return s.planRelease(ctx, run, leavingServerID)
+	}
 	unlock, shared, err := s.lockIfUnshared(ctx, leavingServerID)
 	if err != nil {
 		return err
@@ -115,10 +118,39 @@ func (s *groupSet) releaseIfUnused(ctx context.Context, run *workflow.Run, leavi
 	if shared {
 		return nil
 	}
+	return s.release(ctx, run, []string{leavingServerID})
+}
+
+// planRelease is releaseIfUnused for a dry run. No server goes in one, so it
+// keeps count of those that would have.
+func (s *groupSet) planRelease(ctx context.Context, run *workflow.Run, leavingServerID string) error {
+	return s.cloud.locks.with(ctx, s.owner, func() error {
+		plan := s.cloud.locks.removalPlan(s.owner, run.ID())
+		if plan.staying == nil {
+			members, err := s.cloud.listServers(ctx, servers.ListOpts{Tags: s.owner.tag()})
+			if err != nil {
+				return err
+			}
+			plan.staying = map[string]bool{}
+			for _, server := range members {
+				plan.staying[server.ID] = true
+			}
+		}
+		delete(plan.staying, leavingServerID)
+		plan.leaving = append(plan.leaving, leavingServerID)
+		if len(plan.staying) > 0 || plan.released {
+			return nil
+		}
+		plan.released = true
+		return s.release(ctx, run, plan.leaving)
+	})
+}
+
+func (s *groupSet) release(ctx context.Context, run *workflow.Run, leavingServerIDs []string) error {
 	if err := s.survey(ctx, run); err != nil {
 		return err
 	}
-	err = s.checkRemovable(ctx, s.ours(), []string{leavingServerID})
+	err := s.checkRemovable(ctx, s.ours(), leavingServerIDs)
 	if hasCode(err, codeGroupInUse) { // the node is gone all the same
 		run.Warn("the cluster's security groups stay: " + err.Error())
 		return nil
