@@ -74,7 +74,7 @@ func (l *Lab) Env(name string) string { return l.env[name] }
 // StopMember shuts a member down.
 func (l *Lab) StopMember(t testing.TB, member string) { run(t, l.script, "stop-member", l.dir, member) }
 
-// StartMember starts a member again, and waits until its peers reach it.
+// StartMember starts a member again, and waits until its peers reach it and list it as Online.
 func (l *Lab) StartMember(t testing.TB, member string) {
 	run(t, l.script, "start-member", l.dir, member)
 }
