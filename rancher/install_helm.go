@@ -79,16 +79,21 @@ func (s InstallSpec) helmFiles() []cloudinit.File {
 	return files
 }
 
+// certManagerVersion defaults to the newest release that supports the Kubernetes version.
 func (s InstallSpec) certManagerVersion() string {
 	switch minor := releaseMinor(kubernetesRelease, s.KubernetesVersion); {
 	case s.CertManagerVersion != "":
 		return s.CertManagerVersion
-	case minor >= 31:
-		return "1.19.1"
+	case minor >= 33:
+		return "1.21.1"
+	case minor == 32:
+		return "1.20.3"
+	case minor == 31:
+		return "1.19.6"
 	case minor >= 29:
-		return "1.18.2"
+		return "1.18.6"
 	default:
-		return "1.16.2"
+		return "1.16.5"
 	}
 }
 

@@ -167,10 +167,11 @@ func TestInstallSecrets(t *testing.T) {
 
 func TestInstallPinsCertManager(t *testing.T) {
 	for _, c := range [][3]string{
-		{"v1.28.1+k3s1", "", "v1.16.2"}, {"v1.30.1+k3s1", "", "v1.18.2"}, {"v1.31.1+k3s1", "", "v1.19.1"}, {"v1.34.1+k3s1", "1.20.0", "v1.20.0"},
+		{"v1.28.1+k3s1", "", "v1.16.5"}, {"v1.29.1+k3s1", "", "v1.18.6"}, {"v1.31.1+k3s1", "", "v1.19.6"}, {"v1.32.1+k3s1", "", "v1.20.3"},
+		{"v1.33.1+k3s1", "", "v1.21.1"}, {"v1.36.1+k3s1", "", "v1.21.1"}, {"v1.34.1+k3s1", "1.20.0", "v1.20.0"},
 	} {
 		spec := installSpec(rancher.InstallK3s)
-		spec.KubernetesVersion, spec.CertManagerVersion = c[0], c[1]
+		spec.Version, spec.KubernetesVersion, spec.CertManagerVersion = "2.15.0", c[0], c[1]
 		if got := installObjects(t, spec)["HelmChart kube-system/cert-manager"].Spec.Version; got != c[2] {
 			t.Errorf("%q: got %s", c, got)
 		}
