@@ -159,6 +159,20 @@ func TestShellRefusesAHostThatJoinedOtherwiseUntilItIsUninstalled(t *testing.T) 
 	h.fails(rancher.UninstallScript(), "exited with status 3")
 }
 
+func TestShellUninstallsAnAgentWithADataDirectoryOfItsOwn(t *testing.T) {
+	h := newShellHost(t)
+	h.registration.AgentEnv = []rancher.EnvVar{{Name: "CATTLE_AGENT_VAR_DIR", Value: secret(h.root + "/data")}}
+	h.write("data/rancher2_connection_info.json", "{}")
+	h.write("data/theirs", "kept")
+	h.write("etc/rancher/agent/config.yaml", "remoteEnabled: true\nconnectionInfoFile: "+h.root+"/data/rancher2_connection_info.json\n")
+	h.write("usr/local/bin/rancher-system-agent-uninstall.sh", `rm -r etc/rancher/agent "$0"`)
+	script := h.script(rancher.JoinOptions{})
+	h.fails(script, "already joined")
+	h.succeeds(rancher.UninstallScript())
+	h.succeeds(script)
+	wantEqual(t, h.read("data/theirs"), "kept")
+}
+
 func TestShellKeepsHostileTextAsText(t *testing.T) {
 	h := newShellHost(t)
 	text := strings.Join(hostileTexts, " ")

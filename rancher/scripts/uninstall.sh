@@ -21,6 +21,11 @@ run() {
 }
 
 main() {
+  dir=${CATTLE_AGENT_CONFIG_DIR:-$root/etc/rancher/agent}
+  # A cluster can move the agent's credentials. The uninstaller misses them then,
+  # and deletes the only record of where they are.
+  credentials=$(sed -n 's|^connectionInfoFile: \(/.*/rancher2_connection_info\.json\)$|\1|p' "$dir/config.yaml" 2>/dev/null) || true
+  [ -z "$credentials" ] || rm -f "$credentials" || fail "cannot remove $credentials; run this script as root"
   # The agent goes first, or it would put Kubernetes back.
   run rancher-system-agent-uninstall.sh
   if systemctl is-active --quiet rancher-system-agent 2>/dev/null; then
@@ -30,7 +35,6 @@ main() {
   run k3s-uninstall.sh
   run k3s-agent-uninstall.sh
   # A join that broke off leaves an identity behind, but no uninstaller.
-  dir=${CATTLE_AGENT_CONFIG_DIR:-$root/etc/rancher/agent}
   rm -f "$dir/cattle-id" "$dir/rackwright-join" \
     "${CATTLE_AGENT_VAR_DIR:-$root/var/lib/rancher/agent}/rancher2_connection_info.json" ||
     fail "cannot remove the agent's identity; run this script as root"
