@@ -71,7 +71,7 @@ func labMachines(l *kubeLab) {
 
 	wantFailure(l, machines.Remove(l.ctx, "prod", "custom-a", rancher.RemoveOptions{}), rackwright.ErrConflict, "last etcd member")
 	wantNoError(l, machines.Remove(l.ctx, "prod", "custom-b", rancher.RemoveOptions{SkipDrain: true, Progress: func(string) {
-		wantPhrases(l, l.send("PATCH", l.machinePath("custom-b"), `{"metadata":{"finalizers":null}}`), "exclude-node-draining", "deletionTimestamp")
+		wantPhrases(l, l.send("PATCH", l.machinePath("custom-b"), `{"metadata":{"finalizers":null}}`), "exclude-node-draining", "volume-detach", "deletionTimestamp")
 	}}))
 	wantEqual(l, need(machines.Roster(l.ctx, "prod")).Len(), 1)
 }

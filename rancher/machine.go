@@ -122,7 +122,8 @@ func (o *machineObject) machine() Machine {
 	}
 	switch m.Ready = m.HasNode && healthy && !m.Deleting; {
 	case m.Deleting:
-		m.Pending = joinReasons(": ", m.label()+" is being deleted", cmp.Or(o.message("True", "Deleting"), o.message("False", "DrainingSucceeded")))
+		stage := cmp.Or(o.message("True", "Deleting"), o.unmet("DrainingSucceeded", "VolumeDetachSucceeded", "PreTerminateDeleteHookSucceeded"))
+		m.Pending = joinReasons(": ", m.label()+" is being deleted", stage)
 	case !m.HasNode:
 		m.Pending = joinReasons(": ", m.label()+" has registered but has no node yet", o.unmet("Reconciled", "PlanApplied"))
 	case !m.Ready:

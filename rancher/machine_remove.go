@@ -8,14 +8,19 @@ import (
 	"github.com/rackwright/rackwright/internal/kube"
 )
 
-const skipDrainAnnotation = "machine.cluster.x-k8s.io/exclude-node-draining"
+// Pods that are not evicted keep their volumes attached, and Cluster API would
+// wait for those without end.
+const (
+	skipDrainAnnotation   = "machine.cluster.x-k8s.io/exclude-node-draining"
+	skipVolumesAnnotation = "machine.cluster.x-k8s.io/exclude-wait-for-node-volume-detach"
+)
 
 // DeleteMachineOptions tunes [MachineService.Delete].
 type DeleteMachineOptions struct {
 	// UID, if set, spares a machine that has the name but not this UID.
 	UID string
-	// SkipDrain does not evict the node's pods first. It also ends a drain that
-	// is under way.
+	// SkipDrain neither evicts the node's pods nor waits for their volumes to
+	// detach. It also ends a drain that is under way.
 	SkipDrain bool
 }
 
@@ -23,8 +28,8 @@ type DeleteMachineOptions struct {
 type RemoveOptions struct {
 	// UID, if set, spares a machine that has the name but not this UID.
 	UID string
-	// SkipDrain does not evict the node's pods first. It also ends a drain that
-	// is under way.
+	// SkipDrain neither evicts the node's pods nor waits for their volumes to
+	// detach. It also ends a drain that is under way.
 	SkipDrain bool
 	// AllowLastEtcd permits removing the last etcd member, after which only a
 	// snapshot restore brings the cluster back.
@@ -97,7 +102,7 @@ func (s *MachineService) sendDelete(ctx context.Context, m *Machine, skipDrain b
 	resource, err := s.resource(ctx)
 	if err == nil && skipDrain {
 		// The UID makes the patch fail on a newer machine of the same name.
-		patch := map[string]kube.Meta{"metadata": {UID: m.UID, Annotations: map[string]string{skipDrainAnnotation: "true"}}}
+		patch := map[string]kube.Meta{"metadata": {UID: m.UID, Annotations: map[string]string{skipDrainAnnotation: "true", skipVolumesAnnotation: "true"}}}
 		_, err = resource.Patch(ctx, m.Name, patch, kube.WriteOptions{Repeatable: true})
 	}
 	if err != nil || m.Deleting {

@@ -83,6 +83,18 @@ func TestAHungDrainHoldsUpEtcdUntilItIsSkipped(t *testing.T) {
 	})
 }
 
+func TestARemovalSaysWhatHoldsItUpAfterTheDrain(t *testing.T) {
+	for _, condition := range []string{"VolumeDetachSucceeded", "PreTerminateDeleteHookSucceeded"} {
+		inWorld(t, ranchertest.Config{Version: "v2.9.12"}, func(w *world) {
+			w.seed()
+			w.server.Inject(ranchertest.Fault{Match: on("GET", "/machines"), Status: 200, Body: fmt.Sprintf(`{"metadata":{},"items":[{
+				"apiVersion":"cluster.x-k8s.io/v1beta1","metadata":{"name":"custom-a","deletionTimestamp":"2026-01-01T00:00:00Z"},
+				"status":{"conditions":[{"type":"DrainingSucceeded","status":"True"},{"type":%q,"status":"False","reason":"HeldUp"}]}}]}`, condition)})
+			wantPhrases(w, need(w.client.Machines.Get(w.ctx, "prod", "custom-a")).Pending, "is being deleted: HeldUp")
+		})
+	}
+}
+
 func TestADeleteThatLandsLateStillCountsAsLeaving(t *testing.T) {
 	inWorld(t, ranchertest.Config{DrainTime: time.Second}, func(w *world) {
 		names := w.seed(rancher.AllRoles, rancher.AllRoles, rancher.AllRoles)

@@ -9,7 +9,10 @@ import (
 	"github.com/rackwright/rackwright/rancher"
 )
 
-const skipDrainAnnotation = "machine.cluster.x-k8s.io/exclude-node-draining"
+const (
+	skipDrainAnnotation   = "machine.cluster.x-k8s.io/exclude-node-draining"
+	skipVolumesAnnotation = "machine.cluster.x-k8s.io/exclude-wait-for-node-volume-detach"
+)
 
 type machine struct {
 	meta    metadata
@@ -142,13 +145,17 @@ func (s *state) drain(m *machine) {
 			s.after(s.config.StepTime, func() { s.dropMachine(m) })
 		}
 	}
-	if _, skip := m.meta.Annotations[skipDrainAnnotation]; skip || m.node == nil {
+	hung := s.quirksOf(m.nodeName()).drainHung
+	_, skipDrain := m.meta.Annotations[skipDrainAnnotation]
+	_, skipVolumes := m.meta.Annotations[skipVolumesAnnotation]
+	// Pods that will not leave keep their volumes, which Cluster API waits for too.
+	if skipDrain && (skipVolumes || !hung) || m.node == nil {
 		finish()
 		return
 	}
 	m.node.cordoned = true
 	s.touchNode(m.node)
-	if !s.quirksOf(m.nodeName()).drainHung {
+	if !hung {
 		s.after(s.config.DrainTime, finish)
 	}
 }
