@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -85,14 +86,11 @@ func (r *rollout) startOnAGoodHost(ctx context.Context, n *fleetNode) error {
 
 // quarantine sets the node's host aside, if the limit allows.
 func (r *rollout) quarantine(ctx context.Context, n *fleetNode, failure error) (bool, error) {
-	r.mu.Lock()
-	allowed := r.quarantines > 0 && !n.driver.alreadyUp
-	if allowed {
-		r.quarantines--
-	}
-	r.mu.Unlock()
-	if !allowed {
+	if n.driver.alreadyUp || !r.spendQuarantine(0) {
 		return false, nil
+	}
+	if err := n.requireUnregistered(ctx); err != nil || !r.spendQuarantine(1) {
+		return false, err
 	}
 	host := n.request.Existing.Resource
 	var err error
@@ -107,6 +105,27 @@ func (r *rollout) quarantine(ctx context.Context, n *fleetNode, failure error) (
 	n.run.Warn(host.String() + " failed and is set aside; another takes its place")
 	n.quarantined, n.request.Existing, n.request.preferred = append(n.quarantined, host), HostInfo{Health: Gone}, ""
 	return true, nil
+}
+
+// spendQuarantine reports whether the limit allows one more, and if so uses up count.
+func (r *rollout) spendQuarantine(count int) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.quarantines == 0 {
+		return false
+	}
+	r.quarantines -= count
+	return true
+}
+
+// requireUnregistered keeps a host that may hold data, such as an etcd member
+// that was stopped and will not start again.
+func (n *fleetNode) requireUnregistered(ctx context.Context) error {
+	_, err := n.site.client.Machines.Find(ctx, n.site.name, n.ownerFilter())
+	if errors.Is(err, rackwright.ErrNotFound) {
+		return nil
+	}
+	return cmp.Or(err, errorf(rackwright.ErrFailed, "the host is not set aside, because its node is in the cluster; repair it, or list the node in Replace"))
 }
 
 // lose spares the other nodes a wait that could only end at the deadline.

@@ -6,9 +6,11 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/rackwright/rackwright"
+	"github.com/rackwright/rackwright/incus"
 	"github.com/rackwright/rackwright/maas"
 	"github.com/rackwright/rackwright/maas/maastest"
 	"github.com/rackwright/rackwright/rancher"
@@ -156,6 +158,24 @@ func TestQuarantineHasALimitAndALostRoleEndsTheOtherWaits(t *testing.T) {
 		s.expectCount(maas.StatusBroken, 2)
 		s.expectCount(maas.StatusReady, 3)
 		s.expectNodes("worker-1(down)")
+	})
+}
+
+func TestHostOfARegisteredNodeIsNeverQuarantined(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w, _, fresh := incusNodeWorld(t)
+		client, node := fresh()
+		cluster := workflow.RKE2Cluster{Name: "prod", MaxQuarantined: 1, Pools: []workflow.NodePool{
+			{Name: "server", Count: 1, Roles: rancher.AllRoles, Host: node.Host},
+		}}
+		before := succeed(workflow.DeployRKE2Cluster(t.Context(), client, cluster, workflow.Options{}))(t).Nodes[0]
+		incusOK(t, w.client(t).Instances.Stop(t.Context(), before.Name, incus.StopOptions{Force: true}))
+		w.fake.FailNextStart("out of memory")
+		_, err := workflow.DeployRKE2Cluster(t.Context(), client, cluster, workflow.Options{})
+		expectFailure(t, err, rackwright.ErrFailed, "out of memory", "not set aside", "Replace")
+
+		after := succeed(workflow.DeployRKE2Cluster(t.Context(), client, cluster, workflow.Options{}))(t).Nodes[0]
+		expectEqual(t, "the host's boot", after.Host.BootID, before.Host.BootID)
 	})
 }
 

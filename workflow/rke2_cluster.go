@@ -26,7 +26,8 @@ type RKE2Cluster struct {
 	// run at once. Waits are not counted. The default is 10.
 	Concurrency int
 	// MaxQuarantined is how many hosts that fail to deploy one call may set aside
-	// and replace. A MAAS machine is marked Broken; other hosts are removed.
+	// and replace. A MAAS machine is marked Broken; other hosts are removed. A
+	// host whose node has registered is never set aside.
 	MaxQuarantined int
 	// Replace maps the names of nodes to any text, such as a date or a ticket.
 	// Each is removed and deployed again under its name, unless it was already
