@@ -51,8 +51,10 @@ func (n *fleetNode) checkSuccessor(ctx context.Context) error {
 // mustReplace reports a node that was asked to be replaced and has not been.
 func (n *fleetNode) mustReplace() bool {
 	want, host := digest(n.request.Digest).replacement(), n.request.Existing
-	booted := host.Health == Healthy || host.Digest != ""
-	return want != "" && (len(n.stale) > 0 || booted && digest(host.Digest).replacement() != want)
+	if booted := host.Health == Healthy || host.Digest != ""; booted {
+		return want != "" && digest(host.Digest).replacement() != want
+	}
+	return want != "" && len(n.stale) > 0
 }
 
 // outgrowsMachine says that the machine which a replacement frees cannot serve again.

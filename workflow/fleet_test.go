@@ -238,6 +238,26 @@ func TestNodesAreReplacedOnceUnderTheirNames(t *testing.T) {
 	})
 }
 
+func TestServedReplaceEntryNeverWipesTheHostAgain(t *testing.T) {
+	onSite(t, 2, func(t *testing.T, s *site) {
+		cluster := s.cluster(1, 1)
+		cluster.Replace = map[string]string{"prod-worker-1": "ticket 1"}
+		worker := succeed(s.deployCluster(cluster, workflow.Options{}))(t).Nodes[1]
+		s.server.HangDrain(worker.Name, true)
+		if err := s.rancher.Machines.Delete(s.ctx(), "prod", worker.Machine.Name, rancher.DeleteMachineOptions{}); err != nil {
+			t.Fatal(err)
+		}
+		s.withoutWrites(func() {
+			expectFailure(t, errorOf(s.deployCluster(cluster, workflow.Options{SkipDrain: true})), rackwright.ErrConflict, "being deleted")
+		})
+
+		s.server.DeleteNode(worker.Name)
+		cluster.Replace[worker.Name] = "ticket 2"
+		succeed(s.deployCluster(cluster, workflow.Options{}))(t)
+		s.expectNodes("server-1 worker-1")
+	})
+}
+
 func TestSomeoneElsesClusterIsNeitherChangedNorDeleted(t *testing.T) {
 	onSite(t, 2, func(t *testing.T, s *site) {
 		s.server.AddCluster(ranchertest.ClusterSpec{Name: "prod"})
