@@ -212,6 +212,22 @@ func TestLabelsAndTaintsChangeInPlace(t *testing.T) {
 	})
 }
 
+func TestRemovedLabelThatARestartBringsBackIsDrift(t *testing.T) {
+	onSite(t, 1, func(t *testing.T, s *site) {
+		node := s.node("one", rancher.AllRoles)
+		node.Labels = rancher.Labels{"old": "1"}
+		s.deployNode(node)
+		node.Labels = nil
+		for range 2 {
+			result := succeed(workflow.UpdateRKE2Node(s.ctx(), s.rancher, node, workflow.Options{}))(t)
+			expectEqual(t, "the health", result.Health, workflow.Healthy)
+			expectEqual(t, "the removed label", s.server.Machines("prod")[0].NodeLabels["old"], "")
+			succeed(s.rancher.Nodes.Update(s.ctx(), "prod", "one", rancher.NodeChange{SetLabels: rancher.Labels{"old": "1"}}))(t)
+			expectEqual(t, "the health after a restart", succeed(workflow.ReadRKE2Node(s.ctx(), s.rancher, node))(t).Health, workflow.Drifted)
+		}
+	})
+}
+
 func TestRequestThatChangedWhileTheHostBootedIsNotPassedOver(t *testing.T) {
 	onSite(t, 1, func(t *testing.T, s *site) {
 		node := s.node("one", rancher.AllRoles)

@@ -160,7 +160,12 @@ func entryDifferences(field string, have, want map[string]string) []Difference {
 // ours, in one write.
 func (m *member) updateSettings(ctx context.Context, run *Run) error {
 	return run.Write(ctx, "update the labels and taints of node "+m.spec.Name, func(ctx context.Context) error {
-		managed, err := json.Marshal(keysOf(m.spec.Labels, m.spec.Taints))
+		keys := keysOf(m.spec.Labels, m.spec.Taints)
+		// RKE2 sets the labels that it joined with at each start, so those stay ours to remove.
+		keys.Labels = append(keys.Labels, joinedWith(m.machine, rancher.Node{}).Labels...)
+		slices.Sort(keys.Labels)
+		keys.Labels = slices.Compact(keys.Labels)
+		managed, err := json.Marshal(keys)
 		if err != nil {
 			return err
 		}
