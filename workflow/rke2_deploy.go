@@ -96,6 +96,7 @@ func (s *site) requireMatch() error {
 
 // start boots or adopts the host.
 func (m *member) start(ctx context.Context, run *Run) error {
+	m.bootedEarlier = !m.mustBoot()
 	host, err := m.boot(ctx, run)
 	if host.Health != "" {
 		m.request.Existing, m.unmarked = host, nil

@@ -270,3 +270,36 @@ func TestNodeIsAdoptedWithItsHost(t *testing.T) {
 		expectEqual(t, "the Deployed machines", fmt.Sprint(s.inStatus(maas.StatusDeployed)), "[wrong]")
 	})
 }
+
+func TestDeadlineNamesANodeDeletedByHand(t *testing.T) {
+	onSite(t, 2, func(t *testing.T, s *site) {
+		worker := s.withWorker()
+		s.server.DeleteNode(worker.Name)
+		s.withoutWrites(func() {
+			_, err := workflow.DeployRKE2Node(s.within(time.Minute), s.rancher, worker, s.watched(workflow.Options{}))
+			expectFailure(t, err, context.DeadlineExceeded, "deleted in Rancher", "remove the node and deploy it again")
+		})
+		s.expectEvent("warning: an earlier call booted")
+		succeed(workflow.RemoveRKE2Node(s.ctx(), s.rancher, worker, workflow.Options{}))(t)
+		s.events = nil
+		expectEqual(t, "the health", s.deployNode(worker).Health, workflow.Healthy)
+		expectEqual(t, "a fresh host being suspected", strings.Contains(fmt.Sprint(s.events), "earlier call"), false)
+	})
+}
+
+func TestAdoptedNodeDeletedByHandIsDrift(t *testing.T) {
+	onSite(t, 0, func(t *testing.T, s *site) {
+		s.server.AddCluster(ranchertest.ClusterSpec{Name: "prod"})
+		old := s.server.AddMachine("prod", ranchertest.MachineSpec{NodeName: "old", Roles: rancher.AllRoles})
+		s.metal.AddMachine(maastest.MachineSpec{Hostname: "metal", Status: maas.StatusDeployed, Addresses: []netip.Addr{old.Address}})
+		node := s.node("old", rancher.AllRoles)
+		node.Host = s.named("metal")
+		succeed(workflow.DeployRKE2Node(s.ctx(), s.rancher, node, workflow.Options{Adopt: true}))(t)
+		s.server.DeleteNode("old")
+		s.withoutWrites(func() {
+			expectEqual(t, "the health", succeed(workflow.ReadRKE2Node(s.ctx(), s.rancher, node))(t).Health, workflow.Drifted)
+			_, err := workflow.DeployRKE2Node(s.ctx(), s.rancher, node, workflow.Options{})
+			expectFailure(t, err, rackwright.ErrConflict, `Node is "gone"`, "remove it and deploy again")
+		})
+	})
+}

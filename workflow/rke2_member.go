@@ -25,7 +25,9 @@ type member struct {
 	// foreign have the node's name without our mark.
 	foreign  []rancher.Machine
 	adopting bool
-	settings nodeSettings
+	// bootedEarlier says that the host was up before this call.
+	bootedEarlier bool
+	settings      nodeSettings
 	// hopeless, if not nil, ends once the node cannot become Ready, and its cause says why.
 	hopeless context.Context
 }
@@ -181,6 +183,10 @@ func (m *member) differences() []Difference {
 	}
 	if m.site.absent && m.request.Existing.BootID != "" {
 		replace("Cluster", "gone", "the one that the host joined")
+	}
+	// An adopted host runs no join script, so its node cannot be on its way.
+	if m.hostIsAdopted() && m.machine == nil && len(m.stale)+len(m.foreign) == 0 {
+		replace("Node", "gone", "in the cluster")
 	}
 	if m.machine == nil || m.spec.identityOnly {
 		return differences

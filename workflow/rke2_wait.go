@@ -3,11 +3,16 @@ package workflow
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 
 	"github.com/rackwright/rackwright"
 	"github.com/rackwright/rackwright/rancher"
 )
+
+// Rancher keeps no trace of a deleted node, so it looks like one that has yet to register.
+const mayBeDeleted = "an earlier call booted the host, and it joins only once: if its node or cluster was deleted in Rancher since, " +
+	"remove the node and deploy it again, or list it in its cluster's Replace"
 
 func (m *member) await(ctx context.Context, run *Run, goal NodeGoal) error {
 	if m.machine != nil && (goal == NodeRegistered || m.machine.Ready) {
@@ -17,12 +22,17 @@ func (m *member) await(ctx context.Context, run *Run, goal NodeGoal) error {
 	if goal == NodeRegistered {
 		step = "wait for node " + m.spec.Name + " to register"
 	}
+	if m.bootedEarlier && m.machine == nil {
+		run.Warn(mayBeDeleted)
+	}
 	return run.Wait(ctx, step, func(ctx context.Context, progress func(string)) error {
 		err := m.whileWatchingHost(ctx, func(ctx context.Context) error {
 			return m.waitInRancher(ctx, goal, rancher.WaitOptions{Progress: progress})
 		})
 		if m.machine != nil {
 			run.Found(nodeResource(*m.machine))
+		} else if _, expired := errors.AsType[*rackwright.WaitError](err); expired && m.bootedEarlier {
+			return fmt.Errorf("%w; %s", err, mayBeDeleted)
 		}
 		if err != nil {
 			return err
