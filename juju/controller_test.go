@@ -131,8 +131,8 @@ func tourModels(w world) {
 	equal(w, []string{config["num-provision-workers"].Value.Reveal(), config["automatically-retry-hooks"].Source}, []string{"4", "default"})
 
 	w.deploy(model, juju.ApplicationSpec{Charm: "postgresql", Storage: map[string]juju.StorageSpec{"pgdata": {SizeMiB: 1024}}})
-	fails(w, models.Delete(w.ctx, "prod", juju.DeleteModelOptions{}), rackwright.ErrConflict, "persistent storage")
-	ok(models.Delete(w.ctx, "prod", juju.DeleteModelOptions{ReleaseStorage: true, Force: true, MaxWait: 1}))
+	fails(w, models.Delete(w.ctx, "prod", juju.DeleteModelOptions{}), rackwright.ErrConflict, "storage")
+	ok(models.Delete(w.ctx, "prod", juju.DeleteModelOptions{DestroyStorage: true, Force: true, MaxWait: 1}))
 	var reasons []string
 	ok(models.WaitGone(w.ctx, "prod", juju.WaitOptions{Progress: func(pending string) { reasons = append(reasons, pending) }}))
 	equal(w, reasons, []string{"the model is dying, with status destroying"})
@@ -173,4 +173,34 @@ func TestEarlyJuju4Qualifiers(t *testing.T) {
 		created := must(w.client.Models.Create(w.ctx, juju.ModelSpec{Name: "m", Owner: "al@example.com"}))
 		equal(w, must(w.client.Models.Get(w.ctx, "al@example.com/m")), created)
 	})
+}
+
+func TestASimilarUsersModelIsNotOurs(t *testing.T) {
+	onBothVersions(t, func(w world) {
+		must(w.client.Models.Create(w.ctx, juju.ModelSpec{Name: "prod", Owner: "al-b"}))
+		for _, reference := range []string{"al.b/prod", "Al-B/prod"} {
+			fails(w, w.client.Models.Delete(w.ctx, reference, juju.DeleteModelOptions{}), rackwright.ErrNotFound, `did you mean "al-b/prod"`)
+		}
+		equal(w, w.count("DestroyModels"), 0)
+	})
+}
+
+func TestDeleteKeepsStorageWhereJujuIgnoresTheChoice(t *testing.T) {
+	for version, ignores := range map[string]bool{"3.6.14": false, "4.0-rc1": true, "4.0.14": true, "4.0.15": false, "4.1.0": false} {
+		inBubble(t, jujutest.Config{Version: version, OnExchange: unchecked}, func(w world) {
+			models, release := w.client.Models, juju.DeleteModelOptions{ReleaseStorage: true}
+			ok(models.Delete(w.ctx, w.server.AddModel("empty", juju.ModelMachines), juju.DeleteModelOptions{}))
+			w.deploy(w.model(juju.ModelMachines), juju.ApplicationSpec{Charm: "postgresql", Storage: map[string]juju.StorageSpec{"pgdata": {}}})
+			fails(w, models.Delete(w.ctx, "test", juju.DeleteModelOptions{Force: true}), rackwright.ErrConflict, "storage")
+			if !ignores {
+				ok(models.Delete(w.ctx, "test", release))
+				return
+			}
+			fails(w, models.Delete(w.ctx, "test", release), rackwright.ErrUnsupported, "4.0.15")
+			w.refuse("Client", "FullStatus", &jujutest.Error{Code: "not found", Message: "filesystem not found"})
+			fails(w, models.Delete(w.ctx, "test", juju.DeleteModelOptions{}), rackwright.ErrUnavailable, "filesystem not found")
+			equal(w, must(models.Get(w.ctx, "test")).Life, juju.LifeAlive)
+			ok(models.Delete(w.ctx, "test", juju.DeleteModelOptions{DestroyStorage: true}))
+		})
+	}
 }

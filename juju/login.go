@@ -199,3 +199,10 @@ func parseVersion(version string) (major, minor int, ok bool) {
 	_, err := fmt.Sscanf(version, "%d.%d", &major, &minor)
 	return major, minor, err == nil
 }
+
+// is40Before reports whether version is a release of Juju 4.0 before that patch.
+func is40Before(version string, patch int) bool {
+	var major, minor, own int
+	_, _ = fmt.Sscanf(version, "%d.%d.%d", &major, &minor, &own) // "4.0-rc1" has no patch
+	return major == 4 && minor == 0 && own < patch
+}

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/rackwright/rackwright"
 	"github.com/rackwright/rackwright/internal/input"
@@ -83,8 +82,10 @@ func (w wireModel) model() Model {
 
 // modelList is shared between callers, and so never modified.
 type modelList struct {
-	user   string
-	models []Model
+	user string
+	// version is the controller's, if known.
+	version string
+	models  []Model
 	// incomplete is set if the controller failed to describe some model.
 	incomplete error
 }
@@ -100,7 +101,7 @@ func (s *ModelService) list(ctx context.Context) (modelList, error) {
 	list, err := s.lists.Do(ctx, struct{}{}, func(ctx context.Context) (list modelList, err error) {
 		c := call{op: op, facade: "ModelManager", method: "ListModelSummaries", slow: true}
 		c.params = paramsFunc(func(p peer, _ int) any {
-			list.user = p.User
+			list.user, list.version = p.User, p.Version
 			return struct {
 				User string `json:"user-tag"`
 				All  bool   `json:"all,omitempty"`
@@ -126,7 +127,8 @@ func (s *ModelService) list(ctx context.Context) (modelList, error) {
 	return list, share.WithKind(system, op, err)
 }
 
-// earlyQualifier is a user name as Juju 4.0's first releases stored it.
+// earlyQualifier is a user name as Juju 4.0 stored it before 4.0.11. On any
+// other release, that spelling is another user.
 var earlyQualifier = strings.NewReplacer("@", "-", ".", "-", "+", "-").Replace
 
 func (l modelList) find(reference string) (Model, error) {
@@ -135,8 +137,12 @@ func (l modelList) find(reference string) (Model, error) {
 		owner, name = l.user, reference
 	}
 	owner = localName(owner)
+	spellings := []string{owner}
+	if is40Before(l.version, 11) {
+		spellings = append(spellings, earlyQualifier(strings.ToLower(owner)))
+	}
 	var names []string
-	for _, spelling := range []string{owner, earlyQualifier(strings.ToLower(owner))} {
+	for _, spelling := range spellings {
 		for _, m := range l.models {
 			if m.UUID == reference || m.Name == name && m.Owner == spelling {
 				return m, nil
@@ -227,46 +233,6 @@ func (s *ModelService) resolve(ctx context.Context, model string) (string, error
 		err = errorf(rackwright.ErrUnsupported, "get model "+model, "the controller gave no valid UUID")
 	}
 	return found.UUID, err
-}
-
-// DeleteModelOptions tunes [ModelService.Delete].
-type DeleteModelOptions struct {
-	// A model that has persistent storage is destroyed only if one of these says
-	// what becomes of it.
-	DestroyStorage bool
-	ReleaseStorage bool
-	// Force ignores errors, waiting at most MaxWait for each step.
-	Force   bool
-	MaxWait time.Duration
-}
-
-// Delete starts to destroy a model with all that is in it, and gives its
-// machines back to the cloud. [ModelService.WaitGone] waits for the end.
-func (s *ModelService) Delete(ctx context.Context, model string, options DeleteModelOptions) error {
-	op := "destroy model " + model
-	if options.DestroyStorage && options.ReleaseStorage {
-		return invalidf(op, "set only one of DestroyStorage and ReleaseStorage")
-	}
-	if err := check(op, checkMaxWait(options.Force, options.MaxWait)); err != nil {
-		return err
-	}
-	found, err := s.Get(ctx, model)
-	if err != nil {
-		return err
-	}
-	if found.IsController {
-		return invalidf(op, "this is the controller's own model")
-	}
-	params := struct {
-		Tag            string        `json:"model-tag"`
-		DestroyStorage *bool         `json:"destroy-storage,omitempty"`
-		Force          bool          `json:"force,omitempty"`
-		MaxWait        time.Duration `json:"max-wait,omitempty"`
-	}{Tag: "model-" + found.UUID, Force: options.Force, MaxWait: options.MaxWait}
-	if options.DestroyStorage || options.ReleaseStorage {
-		params.DestroyStorage = &options.DestroyStorage
-	}
-	return execOne(ctx, s.api, call{op: op, facade: "ModelManager", method: "DestroyModels", effect: named, params: under("models", params)})
 }
 
 // WaitGone waits until the controller no longer lists the model.

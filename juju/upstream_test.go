@@ -63,7 +63,9 @@ func TestOverUpstreamConnections(t *testing.T) {
 			model := must(juju.ModelFromAPICaller(theirs, juju.APICallerOptions{ModelUUID: created.UUID}))
 			w.deploy(model, juju.ApplicationSpec{Charm: "ubuntu", Placement: []string{"zone=a"}, Storage: map[string]juju.StorageSpec{"data": {}}})
 			must(model.Applications.WaitReady(w.ctx, "ubuntu", noOptions))
-			fails(w, client.Models.Delete(w.ctx, "prod", juju.DeleteModelOptions{}), rackwright.ErrConflict, "storage") // its key was spelled right
+			fails(w, w.client.Models.Delete(w.ctx, "prod", juju.DeleteModelOptions{}), rackwright.ErrConflict, "storage") // its key was spelled right
+			refusal := map[string]error{jujutest.Version36: rackwright.ErrConflict, jujutest.Version40: rackwright.ErrUnsupported}[version]
+			fails(w, client.Models.Delete(w.ctx, "prod", juju.DeleteModelOptions{}), refusal, "storage")
 			fails(w, errOf(model.Machines.Create(w.ctx, juju.MachineSpec{})), rackwright.ErrUnsupported)
 
 			w.server.Inject(jujutest.Fault{Match: method("AddUnits"), LoseReply: true})

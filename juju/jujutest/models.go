@@ -11,6 +11,9 @@ import (
 
 var modelName = regexp.MustCompile(`^[a-z0-9]+[a-z0-9-]*$`)
 
+// Before 4.0.15, Juju 4 destroys a model whatever is said of its storage.
+var ignoresStorageChoice = regexp.MustCompile(`^4\.0(-|\.(\d|1[0-4])\b)`)
+
 // ownership is an owner tag up to ModelManager 10, and a qualifier from 11.
 type ownership struct {
 	OwnerTag  string `json:"owner-tag,omitempty"`
@@ -188,7 +191,7 @@ func (c *call) destroyModels(params struct {
 			return denied()
 		case m.isController:
 			return errorf("", "the controller model is destroyed with the controller")
-		case m.hasStorage && p.DestroyStorage == nil:
+		case m.hasStorage && p.DestroyStorage == nil && !ignoresStorageChoice.MatchString(c.config.Version):
 			return errorf("controller/model has persistent storage", "model contains persistent storage")
 		case !m.dying:
 			m.dying = true

@@ -15,6 +15,7 @@ type reporter struct {
 
 func (c *call) fullStatus(params struct {
 	Patterns []string `json:"patterns"`
+	Storage  bool     `json:"include-storage"`
 }) (fullStatus, *Error) {
 	if len(params.Patterns) > 0 {
 		return fullStatus{}, errorf("not implemented", "patterns are not implemented")
@@ -28,6 +29,11 @@ func (c *call) fullStatus(params struct {
 	}
 	if !c.juju4 {
 		status.Model.Meter, status.Model.SLA = &meterStatus{}, "unsupported"
+	}
+	if params.Storage && m.hasStorage {
+		storage := storageStatus{Tag: "storage-data-0", Kind: filesystemKind, Persistent: true}
+		storage.Status.Status, storage.Status.Since = "attached", r.now
+		status.Storage = []storageStatus{storage}
 	}
 	for id, machine := range m.machines {
 		if machine.host == nil {

@@ -39,6 +39,21 @@ type fullStatus struct {
 	Offers             none                         `json:"offers"`
 	Branches           none                         `json:"branches"`
 	Timestamp          time.Time                    `json:"controller-timestamp"`
+	Storage            []storageStatus              `json:"storage,omitempty"`
+}
+
+const filesystemKind = 2
+
+type storageStatus struct {
+	Tag        string `json:"storage-tag"`
+	Owner      string `json:"owner-tag"`
+	Kind       int    `json:"kind"`
+	Persistent bool   `json:"persistent"`
+	Status     struct {
+		Status string    `json:"status"`
+		Info   string    `json:"info"`
+		Since  time.Time `json:"since"`
+	} `json:"status"`
 }
 
 type machineStatus struct {
