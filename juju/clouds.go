@@ -40,7 +40,8 @@ type CloudSpec struct {
 	HostCloudRegion string
 }
 
-// Region is a part of a cloud. Its endpoints default to the cloud's.
+// Region is a part of a cloud. If it has any endpoint, its own replace all three
+// of the cloud's.
 type Region struct {
 	Name             string
 	Endpoint         string

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 
 	"github.com/rackwright/rackwright"
 	"github.com/rackwright/rackwright/juju"
@@ -50,28 +51,40 @@ type jujuCreation struct {
 }
 
 // perform settles a lost reply, or a race with an earlier call's late write, by
-// reading back. What it finds that way is not provably this call's.
+// reading back. What it finds that way is not provably this call's. It reads back
+// after a refusal too, since Juju can fail on a model that it has already stored.
 func (j jujuCreation) perform(ctx context.Context, run *Run) error {
 	return run.Write(ctx, j.step, func(ctx context.Context) error {
-		switch err := j.create(ctx); {
-		case err == nil:
+		err := j.create(ctx)
+		if err == nil {
 			run.Made(j.resource(), j.undo)
-		case (errors.Is(err, rackwright.ErrOutcomeUnknown) || errors.Is(err, rackwright.ErrConflict)) && j.arrived(ctx):
-			run.Commit() // what it rests on must stay too
-			run.Found(j.resource())
-		default:
+			return nil
+		}
+		if !j.arrived(ctx) {
 			return err
 		}
-		return nil
+		run.Commit() // what it rests on must stay too
+		run.Found(j.resource())
+		if errors.Is(err, rackwright.ErrOutcomeUnknown) || errors.Is(err, rackwright.ErrConflict) {
+			return nil
+		}
+		return err
 	})
 }
 
 func (c *jujuCloud) cloudSpec() juju.CloudSpec {
-	spec := juju.CloudSpec{Name: c.Name, Type: jujuMAASType, AuthTypes: []string{jujuMAASAuth}}
+	spec, region := juju.CloudSpec{Name: c.Name, Type: jujuMAASType, AuthTypes: []string{jujuMAASAuth}}, -1
 	if c.cloud != nil {
-		spec = c.cloud.CloudSpec
+		spec, region = c.cloud.CloudSpec, c.overridingRegion()
 	}
-	if spec.Endpoint, spec.StorageEndpoint = jujuMAASEndpoint(c.URL), jujuCloudMark; c.CACert != "" {
+	if region >= 0 {
+		spec.Regions = slices.Clone(spec.Regions)
+		spec.Regions[region].Endpoint = jujuMAASEndpoint(c.URL)
+	}
+	if region < 0 || len(spec.Regions) == 1 { // or else other regions may rest on it
+		spec.Endpoint = jujuMAASEndpoint(c.URL)
+	}
+	if spec.StorageEndpoint = jujuCloudMark; c.CACert != "" {
 		spec.CACerts = []string{c.CACert}
 	}
 	return spec

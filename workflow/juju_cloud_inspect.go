@@ -47,6 +47,23 @@ func (c *jujuCloud) cloudIsOurs() bool {
 
 func (c *jujuCloud) cloudIsOursAlone() bool { return c.cloudIsOurs() && len(c.sharers) == 0 }
 
+// overridingRegion returns the index of the model's region if that has endpoints
+// of its own, which Juju then uses in place of the cloud's. Otherwise it is -1.
+func (c *jujuCloud) overridingRegion() int {
+	return slices.IndexFunc(c.cloud.Regions, func(r juju.Region) bool {
+		used := len(c.cloud.Regions) == 1 || c.model != nil && c.model.Cloud == c.Name && c.model.Region == r.Name
+		return used && r != juju.Region{Name: r.Name}
+	})
+}
+
+// endpoint is the MAAS address that the model uses.
+func (c *jujuCloud) endpoint() string {
+	if i := c.overridingRegion(); i >= 0 {
+		return c.cloud.Regions[i].Endpoint
+	}
+	return c.cloud.Endpoint
+}
+
 func (c *jujuCloud) credentialIsOurs() bool {
 	return c.credential != nil && c.credential.Name == c.ownCredential()
 }
@@ -163,7 +180,7 @@ func (c *jujuCloud) inspectOurs(ctx context.Context) error {
 func (c *jujuCloud) result(steps []Step) MAASCloudResult {
 	result := MAASCloudResult{ID: c.ID(), Steps: steps, Differences: c.differences()}
 	if c.cloud != nil {
-		result.URL = c.cloud.Endpoint
+		result.URL = c.endpoint()
 	}
 	if c.credential != nil {
 		result.Credential = c.credential.Name
@@ -185,8 +202,8 @@ func (c *jujuCloud) cloudDifferences() (found []Difference) {
 	if c.cloud.Type != jujuMAASType {
 		return []Difference{{Field: "Type", Have: c.cloud.Type, Want: jujuMAASType, Change: NeedsReplacement}}
 	}
-	if want := jujuMAASEndpoint(c.URL); c.URL != "" && jujuMAASEndpoint(c.cloud.Endpoint) != want {
-		found = append(found, Difference{Field: "URL", Have: c.cloud.Endpoint, Want: want, Change: InPlace})
+	if want := jujuMAASEndpoint(c.URL); c.URL != "" && jujuMAASEndpoint(c.endpoint()) != want {
+		found = append(found, Difference{Field: "URL", Have: c.endpoint(), Want: want, Change: InPlace})
 	}
 	if c.CACert != "" && !slices.ContainsFunc(c.cloud.CACerts, func(pem string) bool { return input.PEM(pem) == input.PEM(c.CACert) }) {
 		found = append(found, Difference{Field: "CACert", Have: "another or none", Want: "the one given", Change: InPlace})

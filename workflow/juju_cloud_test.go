@@ -2,6 +2,8 @@ package workflow_test
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -161,6 +163,46 @@ func TestMAASCloudTouchesOnlyWhatIsOurs(t *testing.T) {
 
 		jujuMust(w.client.Models.Create(t.Context(), juju.ModelSpec{Name: "prod", Config: map[string]string{"resource-tags": "rackwright=v2:prod"}}))
 		jujuFails(t, jujuErr(w.add(theirs, workflow.Options{Adopt: true})), rackwright.ErrConflict, "another owner's mark")
+	})
+}
+
+// Juju prefers a region's endpoint, and its CLI copies the cloud's into each region.
+func TestMAASCloudGoesByItsRegionsEndpoint(t *testing.T) {
+	jujuOnBoth(t, func(t *testing.T, w jujuWorld) {
+		const old = "http://old.example:5240/MAAS"
+		cloud := jujuMAAS("prod")
+		jujuMust(w.client.Clouds.Create(t.Context(), juju.CloudSpec{
+			Name: "metal", Type: "maas", AuthTypes: []string{"oauth1"}, Endpoint: cloud.URL, Regions: []juju.Region{{Name: "default", Endpoint: old}},
+		}, juju.CreateCloudOptions{}))
+		jujuFails(t, jujuErr(w.add(cloud, workflow.Options{})), rackwright.ErrConflict, old)
+
+		cloud.URL = "https://new.example/MAAS"
+		jujuMust(w.add(cloud, workflow.Options{Adopt: true, Update: true}))
+		stored := jujuMust(w.client.Clouds.Get(t.Context(), "metal")).CloudSpec
+		jujuEqual(t, []string{stored.Endpoint, stored.Regions[0].Endpoint}, []string{cloud.URL, cloud.URL})
+
+		// Other regions may be other MAASes, and stay as they are.
+		stored.Regions = []juju.Region{{Name: "east", Endpoint: old}, stored.Regions[0], {Name: "west"}}
+		jujuMust(0, w.client.Clouds.Update(t.Context(), stored))
+		jujuEqual(t, w.health(cloud), workflow.Healthy)
+		cloud.URL = "https://newer.example/MAAS"
+		jujuMust(w.add(cloud, workflow.Options{Update: true}))
+		stored.Regions[1].Endpoint = cloud.URL
+		jujuEqual(t, jujuMust(w.client.Clouds.Get(t.Context(), "metal")).CloudSpec, stored)
+	})
+}
+
+// A controller stores the model before it asks MAAS for the spaces.
+func TestMAASCloudNamesAModelThatAFailedCallLeft(t *testing.T) {
+	jujuOnBoth(t, func(t *testing.T, w jujuWorld) {
+		w.server.Handle("ModelManager", "CreateModel", func(ctx context.Context, params json.RawMessage) (any, error) {
+			w.server.Handle("ModelManager", "CreateModel", nil)
+			jujuMust(0, w.client.Do(ctx, juju.Request{Facade: "ModelManager", Method: "CreateModel", Params: params}, nil))
+			return nil, errors.New("Failed to perform spaces discovery")
+		})
+		result, err := w.add(jujuMAAS("prod"), workflow.Options{OnFailure: workflow.Undo})
+		failure := jujuFails(t, err, rackwright.ErrFailed, "spaces discovery")
+		jujuEqual(t, []any{len(failure.Remaining), result.ModelUUID}, []any{3, jujuMust(w.client.Models.Get(t.Context(), "prod")).UUID})
 	})
 }
 
