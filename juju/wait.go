@@ -48,7 +48,7 @@ func (m *ModelClient) waitUntil(ctx context.Context, what string, options WaitOp
 func (m *ModelClient) WaitReady(ctx context.Context, options WaitOptions) error {
 	return m.waitUntil(ctx, "all applications to be ready", options, func(status Status) (all []string, _ error) {
 		for _, application := range sortedValues(status.Applications, strings.Compare) {
-			if len(application.Units) == 0 && status.wantedUnits(application) == 0 {
+			if len(application.Units) == 0 && status.wantedUnits(application) == 0 && !application.undescribed() {
 				continue
 			}
 			reasons, err := status.applicationHoldups(application, options)
@@ -59,6 +59,12 @@ func (m *ModelClient) WaitReady(ctx context.Context, options WaitOptions) error 
 		}
 		return all, nil
 	})
+}
+
+// undescribed reports whether the controller gave an error in place of the
+// application's units and scale.
+func (a Application) undescribed() bool {
+	return len(a.Units) == 0 && a.Status.State == StateUnknown && a.Status.Message != ""
 }
 
 // wantedUnits is the number of units that Juju is working towards.
@@ -83,6 +89,9 @@ func (s Status) applicationHoldups(a Application, options WaitOptions) (reasons 
 	}
 	if a.Status.State == StateError && len(a.Units) == 0 && !options.OutlastErrors {
 		return nil, errorf(rackwright.ErrFailed, "wait for application "+a.Name, "it is in %v", a.Status)
+	}
+	if a.undescribed() {
+		return []string{fmt.Sprintf("%s is %v", a.Name, a.Status)}, nil
 	}
 	for _, unit := range a.Units {
 		reason, failed := s.unitHoldup(unit, options)

@@ -104,6 +104,15 @@ func TestEmptyStatusIsNotGone(t *testing.T) {
 	})
 }
 
+func TestApplicationThatCannotBeDescribedIsNotReady(t *testing.T) {
+	inBubble(t, jujutest.Config{OnExchange: unchecked}, func(w world) {
+		model := w.model(juju.ModelKubernetes)
+		w.answer("Client", "FullStatus", `{"model":{"name":"test","type":"caas"},"applications":{"web":{"err":{"message":"charm not found"}}}}`)
+		fails(w, errOf(model.Applications.WaitReady(w.briefly(), "web", noOptions)), context.DeadlineExceeded, "charm not found")
+		fails(w, model.WaitReady(w.briefly(), noOptions), context.DeadlineExceeded, "charm not found")
+	})
+}
+
 func TestWaitsShareOnePollAndRideOutAnOutage(t *testing.T) {
 	inBubble(t, jujutest.Config{SettleTime: time.Minute, OnExchange: unchecked}, func(w world) {
 		model := w.model(juju.ModelMachines)
