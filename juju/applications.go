@@ -144,7 +144,8 @@ type wireExposure struct {
 // ExposeOptions tunes [ApplicationService.Expose].
 type ExposeOptions struct {
 	// Endpoints limits what is opened, and to whom; the key "" stands for all
-	// endpoints. Without it, all are opened to everyone.
+	// endpoints. Without it, all are opened to everyone. What an earlier call
+	// opened under another key stays open until [ApplicationService.Unexpose].
 	Endpoints map[string]Exposure
 }
 
@@ -189,8 +190,10 @@ func (s *ApplicationService) Unexpose(ctx context.Context, name string, endpoint
 // DeleteOptions tunes the removal of an application or a unit.
 type DeleteOptions struct {
 	// DestroyStorage destroys the units' storage, which is otherwise detached.
+	// Storage that is tied to its machine, as a MAAS disk is, is lost either way.
 	DestroyStorage bool
-	// Force ignores errors, waiting at most MaxWait for each step.
+	// Force ignores errors, waiting at most MaxWait for each step. Without MaxWait,
+	// Juju 3 waits a minute and Juju 4 not at all.
 	Force   bool
 	MaxWait time.Duration
 }

@@ -40,7 +40,8 @@ type ApplicationSpec struct {
 	Bindings map[string]string
 	// Storage is keyed by the charm's storage names.
 	Storage map[string]StorageSpec
-	// ResourceRevisions pins the charm's resources. Files cannot be uploaded.
+	// ResourceRevisions pins the charm's resources. Juju ignores a name that the
+	// charm lacks. Files cannot be uploaded.
 	ResourceRevisions map[string]int
 }
 
@@ -141,11 +142,8 @@ func (r deployResult) failure() error {
 			messages, joined.Code = append(messages, err.Message), cmp.Or(joined.Code, err.Code)
 		}
 	}
-	switch joined.Message = strings.Join(messages, "; "); {
-	case len(messages) == 0:
+	if joined.Message = strings.Join(messages, "; "); len(messages) == 0 {
 		return nil
-	case r.Info.Name != "":
-		return &fault{kind: rackwright.ErrFailed, code: joined.Code, message: "the application was created, but then: " + joined.Message}
 	}
 	return joined
 }
@@ -154,8 +152,8 @@ type deployResults struct{ Results []deployResult }
 
 func (r deployResults) failure() error { return soleFailure(r.Results) }
 
-// Deploy creates an application. If the controller creates it and then fails to
-// add its resources, the error is [rackwright.ErrFailed] and the result is set.
+// Deploy creates an application. Juju 3 can create it and then fail to record its
+// resources. That reply looks like a refusal; [ApplicationService.Get] tells.
 func (s *ApplicationService) Deploy(ctx context.Context, spec ApplicationSpec, options DeployOptions) (Deployment, error) {
 	if err := spec.Validate(); err != nil {
 		return Deployment{}, err
@@ -181,14 +179,14 @@ func (s *ApplicationService) Deploy(ctx context.Context, spec ApplicationSpec, o
 		return under("Args", arg)
 	})
 	response, err := fetch[deployResults](ctx, s.model.api, c)
-	if len(response.Results) != 1 || err != nil && response.Results[0].Info.Name == "" {
+	if err != nil {
 		return Deployment{}, err
 	}
 	info := response.Results[0].Info
 	return Deployment{
 		Name: arg.ApplicationName, Channel: cmp.Or(info.EffectiveChannel, info.Channel), Revision: info.Revision,
 		Base: info.Base.String(), Architecture: info.Architecture,
-	}, err
+	}, nil
 }
 
 func (s ApplicationSpec) arg(modelUUID string, options DeployOptions) deployArg {

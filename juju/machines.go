@@ -26,8 +26,8 @@ type MachineSpec struct {
 
 // DeleteMachineOptions tunes [MachineService.Delete].
 type DeleteMachineOptions struct {
-	// KeepInstance leaves the machine running in the cloud. Otherwise it is given
-	// back, which in MAAS releases it.
+	// KeepInstance leaves the machine running in the cloud, until the model is
+	// destroyed. Otherwise it is given back, which in MAAS releases it.
 	KeepInstance bool
 	// Force removes its units and containers too, waiting at most MaxWait for each step.
 	Force   bool

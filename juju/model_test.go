@@ -157,9 +157,9 @@ func TestDeployErrors(t *testing.T) {
 		spec := juju.ApplicationSpec{Charm: "ntp", Units: new(2), Config: map[string]string{"nope": "1"}}
 		fails(w, errOf(apps.Deploy(w.ctx, spec, juju.DeployOptions{})), rackwright.ErrInvalid, "without units", "unknown option")
 
-		deployed, err := apps.Deploy(w.ctx, juju.ApplicationSpec{Charm: "webapp", ResourceRevisions: map[string]int{"nope": 1}}, juju.DeployOptions{})
-		fails(w, err, rackwright.ErrFailed, "was created")
-		equal(w, must(apps.Get(w.ctx, deployed.Name)).Revision, deployed.Revision)
+		spec = juju.ApplicationSpec{Charm: "webapp", ResourceRevisions: map[string]int{"nope": 1}}
+		fails(w, errOf(apps.Deploy(w.ctx, spec, juju.DeployOptions{})), rackwright.ErrInvalid, `resource "nope"`)
+		must(apps.Get(w.ctx, "webapp")) // only a read shows that it was made
 	})
 }
 

@@ -147,7 +147,8 @@ func ReadMAASCloud(ctx context.Context, client *juju.Client, cloud MAASCloud) (M
 // RemoveMAASCloud undoes [AddMAASCloud], and succeeds if nothing is left to
 // undo. It keeps a cloud that other models or credentials still use. Removing a
 // cloud also removes the credentials that other users hold for it and no model
-// uses, which Juju does not let it see.
+// uses, which Juju does not let it see. Destroying the model also releases the
+// machines that were removed from it with KeepInstance.
 func RemoveMAASCloud(ctx context.Context, client *juju.Client, cloud MAASCloud, options Options) (MAASCloudResult, error) {
 	c := &jujuCloud{MAASCloud: cloud, client: client}
 	steps, err := Execute(ctx, "remove MAAS cloud "+c.ID(), options, func(ctx context.Context, run *Run) error {

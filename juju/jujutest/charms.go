@@ -23,7 +23,7 @@ type Charm struct {
 	// Needs names an endpoint without which the units stay blocked.
 	Needs string
 	// Resources names its resources. Pinning any other fails, after the
-	// application was created.
+	// application was created, as when Juju 3 cannot record a resource.
 	Resources []string
 	// Actions is keyed by name. An error fails the action. They must not call the fake.
 	Actions map[string]func(params map[string]any) (results map[string]any, err error)

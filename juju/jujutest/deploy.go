@@ -111,7 +111,8 @@ func (c *call) deployOne(arg deployArg) (result deployResult) {
 	}
 	for name := range arg.Resources {
 		if !slices.Contains(charm.Resources, name) {
-			result.Errors = append(result.Errors, errorf("", "unrecognized resource %q", name))
+			// A controller sends no Info beside errors, even for an application that it made.
+			return deployResult{Errors: []*Error{errorf("", "cannot add resource %q", name)}}
 		}
 	}
 	return result
