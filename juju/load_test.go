@@ -17,25 +17,40 @@ import (
 	"github.com/rackwright/rackwright/juju/jujutest"
 )
 
+// patient keeps a stalled machine from passing for a dead socket.
+func patient(c *juju.Config) {
+	c.KeepAlive, c.ConnectTimeout, c.Transport.RequestTimeout = time.Hour, time.Hour, time.Hour
+}
+
 // The fake holds every call until all 1,000 are on the socket at once. Then it
 // answers them out of order, while faults keep dropping the socket.
 func TestStressThousandCallsWithDrops(t *testing.T) {
 	const calls = 1000
-	w := start(t, jujutest.Config{OnExchange: unchecked}, func(c *juju.Config) { c.Transport.Retry.Attempts = 50 })
+	w := start(t, jujutest.Config{OnExchange: unchecked}, patient, func(c *juju.Config) { c.Transport.Retry.Attempts = 50 })
 	var deliveries [calls]atomic.Int32
 	var arrived, socketsAtPeak atomic.Int32
-	allInFlight := make(chan struct{})
+	allInFlight, resent := make(chan struct{}), make(chan struct{})
 	pauses := rand.New(rand.NewPCG(4, 1000)).Perm(calls)
 	w.server.Handle("Echo", "Echo", func(_ context.Context, params json.RawMessage) (any, error) {
 		var n int
 		ok(json.Unmarshal(params, &n))
-		deliveries[n].Add(1)
+		delivery := deliveries[n].Add(1)
 		if arrived.Add(1) == calls {
 			socketsAtPeak.Store(int32(w.server.Connections()))
 			close(allInFlight)
 		}
 		<-allInFlight
 		time.Sleep(time.Duration(pauses[n]) * 100 * time.Microsecond)
+		// Which calls the faults strike depends on the scheduler. This one is always resent.
+		if n == 1 && delivery == 1 {
+			w.server.DropConnections()
+			select {
+			case <-resent:
+			case <-w.ctx.Done():
+			}
+		} else if n == 1 && delivery == 2 {
+			close(resent)
+		}
 		return n, nil
 	})
 	w.server.Inject(jujutest.Fault{Match: method("Echo"), Skip: 100, LoseReply: true})
@@ -91,7 +106,7 @@ func TestReplyOf100MB(t *testing.T) {
 	if raceEnabled {
 		size = 4 << 20 // the detector makes the full size take minutes
 	}
-	w := start(t, jujutest.Config{OnExchange: unchecked})
+	w := start(t, jujutest.Config{OnExchange: unchecked}, patient)
 	response, units := largeStatus(size)
 	w.answer("Client", "FullStatus", response)
 	equal(t, len(must(w.model(juju.ModelMachines).Status(w.ctx)).Applications["web"].Units), units)

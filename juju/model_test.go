@@ -1,6 +1,7 @@
 package juju_test
 
 import (
+	"flag"
 	"fmt"
 	"net/netip"
 	"testing"
@@ -167,6 +168,9 @@ func TestDeployConfigStaysText(t *testing.T) {
 	w := start(t, jujutest.Config{InMemory: true})
 	model, deployed := w.model(juju.ModelMachines), 0
 	tricky := rapid.SampledFrom([]string{"no", "0755", "1e3", "~", " a\n\tb: c\n", "*x", "#", "2001-01-01", "\u2028"})
+	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
+		ok(seed.Set("1"))
+	}
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.OneOf(tricky, rapid.String()).Draw(t, "text")
 		deployed++

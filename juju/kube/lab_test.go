@@ -92,10 +92,11 @@ func (l lab) proxyToken(t *testing.T, client *kube.Client) {
 }
 
 func (l lab) pendingAndDrifted(t *testing.T, client *kube.Client) {
-	briefly := func() context.Context {
-		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+	// untilPending leaves a wait once it has given a reason, however long that takes.
+	untilPending := func() (context.Context, func(string)) {
+		ctx, cancel := context.WithCancel(t.Context())
 		t.Cleanup(cancel)
-		return ctx
+		return ctx, func(string) { cancel() }
 	}
 	impatient := kube.ExposeOptions{Patience: 50 * time.Millisecond}
 	fails(t, errOf(client.ExposeController(t.Context(), k8s, anyLB, impatient)), rackwright.ErrUnsupported, "tunnel")
@@ -103,7 +104,9 @@ func (l lab) pendingAndDrifted(t *testing.T, client *kube.Client) {
 	uid := l.kubectl("", "get service controller-service-lb -o jsonpath={.metadata.uid}")
 	l.kubectl(`{"apiVersion":"v1","kind":"Event","metadata":{"name":"e"},"type":"Warning","message":"no available IPs",
 		"involvedObject":{"kind":"Service","namespace":"controller-k8s","name":"controller-service-lb","uid":"`+uid+`"}}`, "create -f -")
-	fails(t, errOf(client.ExposeController(briefly(), k8s, anyLB, impatient)), context.DeadlineExceeded, "no available IPs")
+	ctx, leave := untilPending()
+	impatient = kube.ExposeOptions{Patience: time.Nanosecond, Progress: leave} // the event outweighs it
+	fails(t, errOf(client.ExposeController(ctx, k8s, anyLB, impatient)), context.Canceled, "no available IPs")
 
 	l.assign("controller-service-lb")
 	l.kubectl("", `patch service controller-service-lb --type merge -p {"metadata":{"finalizers":["example.com/hold"]},"spec":{"selector":{"app.kubernetes.io/name":null,"a":"b"}}}`)
@@ -111,7 +114,8 @@ func (l lab) pendingAndDrifted(t *testing.T, client *kube.Client) {
 	equal(t, must(client.ExposeController(t.Context(), k8s, anyLB, kube.ExposeOptions{Update: true})).Addresses, []string{balancerIP + ":17070"})
 	equal(t, l.kubectl("", "get service controller-service-lb -o jsonpath={.spec.selector}"), `{"app.kubernetes.io/name":"controller"}`)
 
-	fails(t, errOf(client.UnexposeController(briefly(), k8s, remove)), context.DeadlineExceeded, "example.com/hold")
+	ctx, leave = untilPending()
+	fails(t, errOf(client.UnexposeController(ctx, k8s, kube.UnexposeOptions{Progress: leave})), context.Canceled, "example.com/hold")
 	must(client.UnexposeController(t.Context(), k8s, kube.UnexposeOptions{Progress: func(string) {
 		l.kubectl("", `patch service controller-service-lb --type merge -p {"metadata":{"finalizers":null}}`)
 	}}))

@@ -30,8 +30,16 @@ func TestTunnelFromProxyConfig(t *testing.T) {
 	f.cluster.AddLoadBalancer("controller-service-lb")
 	equal(t, must(proxy.FindLoadBalancer(t.Context(), k8s)).Addresses, []string{balancerIP + ":17070"})
 
-	f.controller.Close()
-	fails(t, errOf(juju.Dial(t.Context(), config)), rackwright.ErrUnavailable, "controller-k8s/controller-0", "connection refused")
+}
+
+// In memory, since another process may take a closed server's port.
+func TestTunnelToAControllerThatIsDown(t *testing.T) {
+	inBubble(t, "", func(t *testing.T, f fakes) {
+		config := f.cluster.ControllerConfig()
+		config.Dialer = f.client.Dialer(k8s)
+		f.controller.Close()
+		fails(t, errOf(juju.Dial(t.Context(), config)), rackwright.ErrUnavailable, "controller-k8s/controller-0", "connection refused")
+	})
 }
 
 func TestProxyWithoutCAIsStillVerified(t *testing.T) {
