@@ -17,6 +17,8 @@ type meaning struct {
 	pattern                 *regexp.Regexp
 	kind                    error
 	passing, mayHaveApplied bool
+	// advice is added to a message that does not give the cause.
+	advice string
 }
 
 var (
@@ -35,6 +37,8 @@ var meanings = []meaning{
 		`not in (pending|created) state|not pending on any|not defined on nodes|instance is (not )?running|instance is busy|only empty projects|` +
 		`only running operations|can't be cancelled`), kind: rackwright.ErrConflict},
 	{pattern: regexp.MustCompile(`No fingerprint prefix specified|Instance not found$`), kind: rackwright.ErrNotFound},
+	{pattern: regexp.MustCompile(`Failed to create external interface`), kind: rackwright.ErrFailed,
+		advice: "; check that the member's kernel has VLAN support (8021q), and that the parent exists and has no other interface for that VLAN ID"},
 	// The member that took the call has done its own part by then.
 	{pattern: regexp.MustCompile(`^failed to notify peer`), kind: rackwright.ErrFailed},
 	{pattern: peerDown, kind: rackwright.ErrUnavailable},
@@ -67,7 +71,7 @@ func judge(status int, message string, verdict pipeline.Verdict) pipeline.Verdic
 	bare := quoted.ReplaceAllString(message, `""`)
 	for _, m := range meanings {
 		if m.pattern.MatchString(bare) {
-			return pipeline.Verdict{Kind: m.kind, Message: message, Passing: m.passing, MayHaveApplied: m.mayHaveApplied}
+			return pipeline.Verdict{Kind: m.kind, Message: message + m.advice, Passing: m.passing, MayHaveApplied: m.mayHaveApplied}
 		}
 	}
 	if status == http.StatusInternalServerError {

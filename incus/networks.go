@@ -8,6 +8,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/rackwright/rackwright"
@@ -71,6 +72,8 @@ func (s NetworkSpec) Validate() error {
 	switch {
 	case s.Name == "" || s.Name == "none":
 		problems.Addf("Name", `cannot be empty or "none"`)
+	case strings.HasPrefix(s.Name, "veth"):
+		problems.Addf("Name", `%q starts with "veth", so Incus would make the network and then never show it; choose another name`, s.Name)
 	case isBridge && !bridgeName.MatchString(s.Name):
 		problems.Addf("Name", `%q cannot name an interface; use 2 to 15 letters, digits, "-", "_" and ".", with a letter or digit at each end`, s.Name)
 	}

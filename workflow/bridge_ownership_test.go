@@ -201,6 +201,15 @@ func bridgeHostInterfacesSurvive(t *testing.T, w *incusWorld) {
 			w.wantLinks(t, "late0", "m3")
 		})
 	}
+	t.Run("a bare build destroys a VLAN's namesake", func(t *testing.T) {
+		w.bridge(t, "vlan0")
+		w.addLink(t, "m1", "v7")
+		_, err := client.Networks.Create(t.Context(), incus.NetworkSpec{
+			Name: "vlan0", Config: incusConfig("ipv4.address=none", "ipv6.address=none", "bridge.external_interfaces=v7/eth0/7"),
+		})
+		incusWantError(t, err, rackwright.ErrConflict, `"v7" already in use`)
+		w.wantLinks(t, "v7")
+	})
 	t.Run("the bare request destroys it", func(t *testing.T) {
 		w.addLink(t, "m3", "hostbr")
 		w.define(t, "hostbr", nil, "m1")

@@ -176,7 +176,7 @@ func (b ClusterBridge) checkDHCPRanges(problems *input.Problems, family string) 
 }
 
 // bridgeExternal is an entry of bridge.external_interfaces. With a parent, it
-// is a VLAN that the server makes if it is missing.
+// is a VLAN that the server makes and deletes.
 type bridgeExternal struct{ name, parent string }
 
 func bridgeParseExternal(value string) ([]bridgeExternal, error) {

@@ -108,13 +108,21 @@ func (m *member) raiseBridge(name string, config map[string]string) error {
 	}
 	bridge := &link{isBridge: true, addresses: subnetsOf(config)}
 	for entry := range strings.SplitSeq(config["bridge.external_interfaces"], ",") {
-		fields := strings.Split(strings.TrimSpace(entry), "/")
-		switch port := m.links[fields[0]]; {
-		case port != nil && len(port.addresses) > 0:
+		nic, vlan, _ := strings.Cut(strings.TrimSpace(entry), "/")
+		parent, _, _ := strings.Cut(vlan, "/")
+		switch port := m.links[nic]; {
+		case port == nil && vlan == "":
+			continue
+		case port == nil && m.links[parent] == nil:
+			return serverErrorf("Failed to create external interface %q", nic)
+		case port == nil:
+			m.links[nic] = &link{vlan: vlan}
+		case vlan != "" && port.vlan != vlan:
+			return serverErrorf("External interface %q already in use", nic)
+		case len(port.addresses) > 0:
 			return serverErrorf("Only unconfigured network interfaces can be bridged")
-		case port != nil || len(fields) == 3 && m.links[fields[1]] != nil:
-			bridge.ports = append(bridge.ports, fields[0])
 		}
+		bridge.ports = append(bridge.ports, nic)
 	}
 	for otherName, other := range m.links {
 		for _, address := range bridge.addresses {
@@ -125,4 +133,17 @@ func (m *member) raiseBridge(name string, config map[string]string) error {
 	}
 	m.links[name] = bridge
 	return nil
+}
+
+// dropVLANs deletes the interface of each NAME/PARENT/VLAN entry that is in
+// before and not in after, whoever made it.
+func (m *member) dropVLANs(before, after map[string]string) {
+	entries := func(config map[string]string) []string {
+		return strings.Split(strings.ReplaceAll(config["bridge.external_interfaces"], " ", ""), ",")
+	}
+	for _, entry := range entries(before) {
+		if nic, _, isVLAN := strings.Cut(entry, "/"); isVLAN && !slices.Contains(entries(after), entry) {
+			delete(m.links, nic)
+		}
+	}
 }

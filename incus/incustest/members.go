@@ -25,6 +25,8 @@ type link struct {
 	addresses []netip.Prefix
 	isBridge  bool
 	ports     []string
+	// vlan is "PARENT/ID" for a VLAN.
+	vlan string
 }
 
 const heartbeatTimeout = 20 * time.Second

@@ -152,6 +152,7 @@ func (s *Server) buildOn(m *member, n *staged) error {
 			return serverErrorf("Network interface %q already exists", n.name)
 		}
 		if err := m.raiseBridge(n.name, n.configOn(m)); err != nil {
+			m.dropVLANs(n.configOn(m), nil)
 			return err
 		}
 	}

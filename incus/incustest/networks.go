@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
+	"strings"
 )
 
 func (s *Server) networkView(c call, n *staged, usedBy []string) (object, string) {
@@ -49,7 +50,13 @@ func unmanagedView(name string) object {
 	return object{"name": name, "type": kind, "managed": false, "status": "", "config": object{}, "description": "", "used_by": []string{}, "locations": nil, "project": "default"}
 }
 
+// isHidden is the server's rule for instances' links, which it applies to managed networks too.
+func isHidden(name string) bool { return strings.HasPrefix(name, "veth") }
+
 func (s *Server) getNetwork(c call) *reply {
+	if isHidden(c.name()) {
+		return fail(404, "Network not found")
+	}
 	if n := s.visibleNetworks(c)[c.name()]; n != nil {
 		return tagged(s.networkView(c, n, s.usersOf("network")[n.name]))
 	}
@@ -98,6 +105,9 @@ func (s *Server) updateNetwork(c call) *reply {
 	if maps.Equal(before.Config, n.configOn(c.at)) {
 		return done()
 	}
+	if p := n.parts[c.at.name]; p != nil && p.status == statusCreated {
+		c.at.dropVLANs(before.Config, n.configOn(c.at))
+	}
 	if err := rebuild(c.at); err != nil {
 		n.store(c.at, before, s.isMemberNetworkKey)
 		return fail(500, "%v", err)
@@ -120,6 +130,7 @@ func (s *Server) deleteNetwork(c call) *reply {
 	tearDown := func(m *member) error {
 		if p := n.parts[m.name]; p == nil || p.status != statusPending {
 			delete(m.links, n.name)
+			m.dropVLANs(n.configOn(m), nil)
 		}
 		return nil
 	}
