@@ -31,7 +31,8 @@ type CommandResult struct {
 }
 
 // Exec runs a command in a running instance and collects its output. An exit
-// code other than 0 is not an error. If ctx ends first, the command goes on.
+// code other than 0 is not an error; as in a shell, a missing program gives 127.
+// If ctx ends first, the command goes on.
 func (s *InstanceService) Exec(ctx context.Context, name string, command Command) (CommandResult, error) {
 	c := s.client.WithMember("")
 	request := c.request(http.MethodPost, "run a command in instance "+name, "instances", name, "exec")
@@ -52,11 +53,13 @@ func (s *InstanceService) Exec(ctx context.Context, name string, command Command
 	var files map[string]string
 	_ = json.Unmarshal(operation.Metadata["output"], &files)
 	defer c.deleteOutput(ctx, name, files)
-	if err != nil {
+	var result CommandResult
+	exited := json.Unmarshal(operation.Metadata["return"], &result.ExitCode) == nil
+	// The server fails the operation on these two codes, even for a script that has done half its work.
+	if err != nil && (operation.Status != OperationFailed || result.ExitCode != 126 && result.ExitCode != 127) {
 		return CommandResult{}, err
 	}
-	var result CommandResult
-	if json.Unmarshal(operation.Metadata["return"], &result.ExitCode) != nil || files["1"] == "" || files["2"] == "" {
+	if !exited || files["1"] == "" || files["2"] == "" {
 		return CommandResult{}, c.conn.pipe.Unreadable(request, "the server reported no exit code or output")
 	}
 	if result.Stdout, err = c.readOutput(ctx, name, files["1"]); err == nil {

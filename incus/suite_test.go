@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -39,9 +40,24 @@ func runSuite(t *testing.T, on target) {
 	}
 }
 
+const halfwayScript = `echo halfway >&2; exit "$0"`
+
+// busyboxExec answers the suite's commands as the lab's image does.
+func busyboxExec(_ string, args []string) (stdout, stderr string, exitCode int) {
+	switch args[0] {
+	case "echo":
+		return args[1] + "\n", "", 0
+	case "false":
+		return "", "", 1
+	case "sh":
+		return "", "halfway\n", must(strconv.Atoi(args[3]))
+	}
+	return "", "", 127
+}
+
 func TestClientOnTheFake(t *testing.T) {
 	for _, modern := range []bool{false, true} {
-		server, socket := newFake(t, incustest.Config{Modern: modern}), filepath.Join(t.TempDir(), "s")
+		server, socket := newFake(t, incustest.Config{Modern: modern, OnExec: busyboxExec}), filepath.Join(t.TempDir(), "s")
 		check(t, server.ListenUnix(socket))
 		local := incus.Config{URL: socket, PollInterval: server.ClientConfig().PollInterval}
 		t.Run(fmt.Sprint("modern=", modern), func(t *testing.T) { runSuite(t, target{connect(t, local), server.ClientConfig()}) })
@@ -213,7 +229,11 @@ func testInstances(t *testing.T, on target) {
 	result := must(instances.Exec(ctx, "c1", incus.Command{Args: []string{"echo", "$HOME; x"}}))
 	equal(t, []any{string(result.Stdout), result.ExitCode}, []any{"$HOME; x\n", 0})
 	equal(t, must(instances.Exec(ctx, "c1", incus.Command{Args: []string{"false"}})).ExitCode, 1)
-	wantKind(t, errorOf(instances.Exec(ctx, "c1", incus.Command{Args: []string{"nope"}})), rackwright.ErrInvalid, "Command not found")
+	equal(t, must(instances.Exec(ctx, "c1", incus.Command{Args: []string{"nope"}})).ExitCode, 127)
+	for _, code := range []int{126, 127} { // the server reports these as a failed operation
+		result = must(instances.Exec(ctx, "c1", incus.Command{Args: []string{"sh", "-c", halfwayScript, strconv.Itoa(code)}}))
+		equal(t, []any{string(result.Stderr), result.ExitCode}, []any{"halfway\n", code})
+	}
 	var leftOver []string
 	check(t, on.client.Do(ctx, incus.Request{Path: "/1.0/instances/c1/logs/exec-output"}, &leftOver))
 	equal(t, len(leftOver), 0)

@@ -129,7 +129,11 @@ func (s *Server) exec(c call, i *instance) *reply {
 		file := "exec_" + op.id
 		i.outputs[file+".stdout"], i.outputs[file+".stderr"] = stdout, stderr
 		path := "/1.0/instances/" + i.Name + "/logs/exec-output/" + file
-		if op.metadata = (object{"return": code, "output": object{"1": path + ".stdout", "2": path + ".stderr"}}); code == 127 {
+		op.metadata = object{"return": code, "output": object{"1": path + ".stdout", "2": path + ".stderr"}}
+		switch code {
+		case 126:
+			return serverErrorf("Command not executable")
+		case 127:
 			return serverErrorf("Command not found")
 		}
 		return nil

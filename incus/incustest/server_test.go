@@ -56,3 +56,18 @@ func TestBuildsThroughTwoMembersDeadlock(t *testing.T) {
 		})
 	}
 }
+
+func TestBuiltInCommands(t *testing.T) {
+	server := incustest.NewServer(incustest.Config{InMemory: true})
+	defer server.Close()
+	client, _ := incus.New(server.ClientConfig())
+	if _, err := client.Instances.Create(t.Context(), incus.InstanceSpec{Name: "c1", Image: incus.ImageSource{Alias: "busybox"}, Start: true}, incus.WaitOptions{}); err != nil {
+		t.Fatal(err)
+	}
+	for program, want := range map[string]string{"echo": "a b\n0", "true": "0", "false": "1", "nope": "127"} {
+		result, err := client.Instances.Exec(t.Context(), "c1", incus.Command{Args: []string{program, "a", "b"}})
+		if got := fmt.Sprintf("%s%d", result.Stdout, result.ExitCode); err != nil || got != want {
+			t.Errorf("%s: %q, %v", program, got, err)
+		}
+	}
+}
