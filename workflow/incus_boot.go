@@ -136,6 +136,22 @@ func (h IncusInstance) start(ctx context.Context, name string) error {
 		func(instance incus.Instance) bool { return instance.Status == incus.InstanceRunning })
 }
 
+func (h IncusInstance) checkRemove(ctx context.Context, existing HostInfo) error {
+	instance, err := h.find(ctx, existing.Name)
+	if err != nil {
+		return err
+	}
+	return h.checkUnprotected(instance)
+}
+
+// checkUnprotected must come before the stop, since the server refuses only the delete.
+func (h IncusInstance) checkUnprotected(instance incus.Instance) error {
+	if bridgeSwitch(instance.ExpandedConfig["security.protection.delete"]) == "true" {
+		return errorf(rackwright.ErrConflict, "%v is protected; unset security.protection.delete on it or its profile first", h.resource(instance.Name))
+	}
+	return nil
+}
+
 func (h IncusInstance) remove(ctx context.Context, run *Run, owner Owner, _ HostInfo) error {
 	var instance incus.Instance
 	err := run.Check(ctx, "find instance "+owner.Name, func(ctx context.Context) (err error) {
@@ -161,6 +177,9 @@ func (h IncusInstance) destroy(ctx context.Context, owner Owner) error {
 	return h.insist(ctx, owner.Name, func() error {
 		instance, err := h.find(ctx, owner.Name)
 		if err != nil || gone(instance) {
+			return err
+		}
+		if err := h.checkUnprotected(instance); err != nil {
 			return err
 		}
 		if instance.Status != incus.InstanceStopped {

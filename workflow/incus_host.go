@@ -78,7 +78,7 @@ func (h IncusInstance) validateLookup() error {
 func (h IncusInstance) driver() driver {
 	return driver{validateLookup: h.validateLookup, CustomHost: CustomHost{
 		Validate: h.Validate, Read: h.read, Check: h.check, Boot: h.boot, Remove: h.remove,
-		FindUnmarked: h.findUnmarked, Adopt: h.adopt,
+		CheckRemove: h.checkRemove, FindUnmarked: h.findUnmarked, Adopt: h.adopt,
 	}}
 }
 

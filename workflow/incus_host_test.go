@@ -158,6 +158,33 @@ func TestIncusInstanceLeavesOthersAlone(t *testing.T) {
 	})
 }
 
+func TestAProtectedIncusInstanceKeepsRunning(t *testing.T) {
+	incusWithBridge(t, incustest.Config{}, func(t *testing.T, w *incusWorld, machine workflow.Machine) {
+		_, err := workflow.DeployMachine(t.Context(), machine, workflow.Options{})
+		incusOK(t, err)
+		protect := func(value string) {
+			incusOK(t, w.client(t).Profiles.Update(t.Context(), "default", incus.Change{Set: incusConfig("security.protection.delete=" + value)}))
+		}
+		refused := func(options workflow.Options, step string) {
+			t.Helper()
+			_, err := workflow.ReleaseMachine(t.Context(), machine, options)
+			if failure := incusFailure(t, err, rackwright.ErrConflict, "security.protection.delete"); failure.Step != step {
+				t.Errorf("failed in %q", failure.Step)
+			}
+			if read, err := workflow.ReadMachine(t.Context(), machine); err != nil || read.Health != workflow.Healthy {
+				t.Errorf("it is left %s: %v", read.Host.Status, err)
+			}
+		}
+		protect("true")
+		refused(workflow.Options{DryRun: true}, "check")
+		refused(workflow.Options{}, "check")
+
+		protect("false")
+		w.Inject(incustest.Fault{Match: func(r incustest.Request) bool { return r.Path == "/1.0/operations" }, Before: func() { protect("true") }})
+		refused(workflow.Options{}, "delete instance web1")
+	})
+}
+
 func TestIncusInstanceThatFailsToStart(t *testing.T) {
 	for policy, left := range map[workflow.FailurePolicy]workflow.Health{workflow.KeepIfResumable: workflow.Incomplete, workflow.Undo: workflow.Gone} {
 		incusWithBridge(t, incustest.Config{}, func(t *testing.T, w *incusWorld, machine workflow.Machine) {

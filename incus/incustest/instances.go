@@ -195,6 +195,9 @@ func (s *Server) deleteInstance(c call, i *instance) *reply {
 		return fail(400, "Instance is running")
 	}
 	return s.operate(c, i, "Deleting instance", func() error {
+		if config, _ := s.expand(i); config["security.protection.delete"] == "true" {
+			return serverErrorf("Instance is protected")
+		}
 		delete(i.project.instances, i.Name)
 		i.member.instances--
 		return nil
