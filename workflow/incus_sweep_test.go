@@ -3,7 +3,9 @@ package workflow_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/rackwright/rackwright/incus"
 	"github.com/rackwright/rackwright/incus/incustest"
@@ -50,7 +52,7 @@ func TestSweepClusterBridge(t *testing.T) {
 		w.fake.AddInterface("m3", "br0")
 		w.define(t, "br0", nil, "m1")
 	}, remove)
-	// A definition that lands after the delete makes a new Pending network, which no caller can prevent.
+	// No caller can keep a definition from landing after the delete: see TestADefinitionThatLandsAfterTheDelete.
 	partly.Only = func(fault string, request fake.Request) bool {
 		return !bridgeIsDefine(request) || fault != "late" && fault != "cancelled and late"
 	}
@@ -64,6 +66,43 @@ func TestSweepClusterBridge(t *testing.T) {
 		"delete partly defined": partly,
 	} {
 		t.Run(name, func(t *testing.T) { sweep.Run(t, scenario) })
+	}
+}
+
+// These are the cases that the sweep leaves out. They end with a new Pending
+// record, but harm nothing, and the next delete removes it.
+func TestADefinitionThatLandsAfterTheDelete(t *testing.T) {
+	for skip, member := range []string{"m2", "m3"} {
+		for _, cancelled := range []bool{false, true} {
+			incusInBubble(t, incustest.Config{}, func(t *testing.T, w *incusWorld) {
+				w.fake.AddInterface("m3", "br0")
+				want, bridge := w.fake.State(), workflow.ClusterBridge{Name: "br0"}
+				w.define(t, "br0", nil, "m1")
+				remove := func(ctx context.Context) error {
+					_, err := workflow.DeleteClusterBridge(ctx, w.client(t), bridge, workflow.Options{DeletePending: true})
+					return err
+				}
+				ctx, cancel := context.WithCancel(t.Context())
+				defer cancel()
+				fault := incustest.Fault{Match: bridgeIsDefine, Skip: skip, LandAfter: time.Minute}
+				if cancelled {
+					fault.Before = cancel
+				}
+				w.Inject(fault)
+				if err := remove(ctx); (err != nil) != cancelled {
+					t.Errorf("%s, cancelled=%v: %v", member, cancelled, err)
+				}
+				incusOK(t, remove(t.Context()))
+				time.Sleep(time.Hour)
+
+				if read := w.wantHealth(t, bridge, workflow.Incomplete); read.Status != incus.Pending {
+					t.Errorf("%s, cancelled=%v: the read shows %+v", member, cancelled, read)
+				}
+				if incusOK(t, remove(t.Context())); !slices.Equal(want, w.fake.State()) {
+					t.Errorf("%s, cancelled=%v: left %q", member, cancelled, w.fake.State())
+				}
+			})
+		}
 	}
 }
 
