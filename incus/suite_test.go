@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rackwright/rackwright"
 	"github.com/rackwright/rackwright/incus"
@@ -219,9 +220,15 @@ func testInstances(t *testing.T, on target) {
 		t.Errorf("the record shows its user data: %s", text)
 	}
 	address := must(instances.WaitAddresses(ctx, "c1", incus.WaitOptions{}))[0]
-	leases := must(collect(on.client.Networks.Leases(ctx, "net2")))
-	if !netip.MustParsePrefix("10.72.0.0/24").Contains(address) || !slices.ContainsFunc(leases, func(l incus.Lease) bool { return l.Address == address }) {
-		t.Errorf("address %v, leases %v", address, leases)
+	equal(t, netip.MustParsePrefix("10.72.0.0/24").Contains(address), true)
+	for tries := 50; ; tries-- { // dnsmasq rewrites its file in place
+		leases := must(collect(on.client.Networks.Leases(ctx, "net2")))
+		if slices.ContainsFunc(leases, func(l incus.Lease) bool { return l.Address == address }) {
+			break
+		}
+		if time.Sleep(100 * time.Millisecond); tries == 0 {
+			t.Fatalf("%v is not in %v", address, leases)
+		}
 	}
 	equal(t, len(must(collect(instances.List(ctx, incus.InstanceFilter{Status: incus.InstanceRunning, Member: "m2", Type: incus.Container})))), 1)
 	equal(t, len(must(collect(instances.List(ctx, incus.InstanceFilter{Member: "m.", AllProjects: true})))), 0)
@@ -264,11 +271,25 @@ func testInstanceFailures(t *testing.T, on target) {
 	wantKind(t, create(incus.InstanceSpec{Name: "c2", Image: busybox}), rackwright.ErrConflict)
 	wantKind(t, create(incus.InstanceSpec{Name: "c3", Image: incus.ImageSource{Alias: "ghost"}}), rackwright.ErrNotFound, "no image ghost")
 	wantKind(t, create(incus.InstanceSpec{Name: "c3", Image: busybox, Profiles: []string{"ghost"}}), rackwright.ErrInvalid, "ghost")
-	wantKind(t, create(incus.InstanceSpec{Name: "c3", Image: busybox, Config: pairs("limits.nope=1")}), rackwright.ErrInvalid, "limits.nope")
-	operations := must(collect(client.Operations.List(ctx)))
-	failed := operations[slices.IndexFunc(operations, func(o incus.Operation) bool { return strings.Contains(o.Failure, "limits.nope") })]
-	equal(t, must(client.Operations.Get(ctx, failed.ID)).Status, incus.OperationFailed)
-	wantKind(t, client.Operations.Cancel(ctx, failed.ID), rackwright.ErrConflict)
+	for try := 1; ; try++ {
+		began, key := time.Now(), fmt.Sprint("limits.nope", try)
+		wantKind(t, create(incus.InstanceSpec{Name: "c3", Image: busybox, Config: pairs(key + "=1")}), rackwright.ErrInvalid, key)
+		var failed incus.Operation
+		for _, operation := range must(collect(client.Operations.List(ctx))) {
+			if strings.Contains(operation.Failure, key) {
+				failed = operation
+			}
+		}
+		read, readErr := client.Operations.Get(ctx, failed.ID)
+		cancelErr := client.Operations.Cancel(ctx, failed.ID)
+		if time.Since(began) >= 5*time.Second && try < 5 {
+			continue // the server may have forgotten the operation
+		}
+		check(t, readErr)
+		equal(t, read.Status, incus.OperationFailed)
+		wantKind(t, cancelErr, rackwright.ErrConflict)
+		break
+	}
 
 	var started incus.Operation
 	check(t, client.Do(ctx, incus.Request{Method: "PUT", Path: "/1.0/instances/c2/state", Body: map[string]any{"action": "stop", "force": true}}, &started))

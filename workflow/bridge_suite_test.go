@@ -164,7 +164,7 @@ func bridgeCancelled(t *testing.T, w *incusWorld) {
 			if !errors.Is(err, context.Canceled) || !failure.Partial() || len(failure.Undone) > 0 || result.ID != "cancel0" {
 				t.Fatalf("got %+v, %v", result, err)
 			}
-			w.create(t, bridge, workflow.Options{})
+			w.patient().create(t, bridge, workflow.Options{}) // the server goes on with the abandoned request
 			w.wantLinks(t, "cancel0", "m1", "m2", "m3")
 			w.wantHealth(t, bridge, workflow.Healthy)
 		})
@@ -176,9 +176,9 @@ func bridgeConcurrentCallers(t *testing.T, w *incusWorld) {
 		errs := make([]error, len(members))
 		var wg sync.WaitGroup
 		for i, member := range members {
-			client := w.clientOf(t, member)
+			client := w.patient().clientOf(t, member)
 			wg.Go(func() {
-				ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+				ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 				defer cancel()
 				_, errs[i] = workflow.CreateClusterBridge(ctx, client, bridges[i], workflow.Options{OnFailure: workflow.Undo})
 			})

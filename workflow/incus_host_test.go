@@ -48,16 +48,9 @@ func incusInstanceOnBridge(t *testing.T, w *incusWorld) {
 	if diff := cmp.Diff(plan.Steps, result.Steps); diff != "" || result.Host.Zone != "m2" || len(result.Host.Addresses) != 1 || !bridge.IPv4.Contains(result.Host.Addresses[0]) {
 		t.Fatalf("on %v: %+v\n%s", bridge.IPv4, result, diff)
 	}
-	var leases []incus.Lease
-	for lease, err := range client.Networks.Leases(t.Context(), "lease0") {
-		incusOK(t, err)
-		leases = append(leases, lease)
-	}
-	if !slices.ContainsFunc(leases, func(l incus.Lease) bool {
+	incusWantLease(t, client, "lease0", func(l incus.Lease) bool {
 		return l.Hostname == "web1" && l.Address == result.Host.Addresses[0] && l.Member == "m2"
-	}) {
-		t.Errorf("no lease for %v in %+v", result.Host.Addresses, leases)
-	}
+	})
 	instance, err := client.Instances.Get(t.Context(), "web1")
 	if incusOK(t, err); !strings.Contains(instance.UserData().Reveal(), "nginx") {
 		t.Error("the user data did not arrive")
@@ -87,6 +80,24 @@ func incusInstanceOnBridge(t *testing.T, w *incusWorld) {
 	incusOK(t, err)
 	_, err = client.Instances.Get(t.Context(), "web1")
 	incusWantError(t, err, rackwright.ErrNotFound)
+}
+
+// incusWantLease looks more than once, since dnsmasq rewrites its file in place.
+func incusWantLease(t *testing.T, client *incus.Client, network string, match func(incus.Lease) bool) {
+	t.Helper()
+	var leases []incus.Lease
+	for range 50 {
+		leases = nil
+		for lease, err := range client.Networks.Leases(t.Context(), network) {
+			incusOK(t, err)
+			leases = append(leases, lease)
+		}
+		if slices.ContainsFunc(leases, match) {
+			return
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+	t.Errorf("the lease is not in %+v", leases)
 }
 
 // incusWithBridge runs a test on a fake that has the bridge br0.

@@ -1,6 +1,7 @@
 package workflow_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -23,6 +24,18 @@ type incusWorld struct {
 	sweep.System
 	fake *incustest.Server
 	lab  *incuslab.Lab
+	// poll replaces the clients' usual interval, if it is set.
+	poll time.Duration
+}
+
+// patient returns the world for tests that meet a build in progress. Its clients
+// wait far longer than a slow machine needs before they take that for a failure.
+func (w *incusWorld) patient() *incusWorld {
+	slower := *w
+	if slower.poll = time.Second; w.lab != nil {
+		slower.poll = 4 * time.Second
+	}
+	return &slower
 }
 
 func incusFakeWorld(t testing.TB, config incustest.Config) *incusWorld {
@@ -38,9 +51,11 @@ func incusLabWorld(t testing.TB, members string) *incusWorld {
 
 func (w *incusWorld) clientOf(t testing.TB, member string) *incus.Client {
 	if w.fake != nil {
-		return incusNew(t, w.fake.ClientConfigFor(member))
+		config := w.fake.ClientConfigFor(member)
+		config.PollInterval = cmp.Or(w.poll, config.PollInterval)
+		return incusNew(t, config)
 	}
-	return incusNew(t, incus.Config{URL: incuslab.URL(member), PollInterval: 250 * time.Millisecond, Transport: rackwright.Transport{
+	return incusNew(t, incus.Config{URL: incuslab.URL(member), PollInterval: cmp.Or(w.poll, 250*time.Millisecond), Transport: rackwright.Transport{
 		HTTPClient: &http.Client{Transport: w.lab.Front}, Retry: rackwright.Retry{MinWait: 10 * time.Millisecond, MaxWait: 50 * time.Millisecond},
 	}})
 }
