@@ -77,6 +77,8 @@ func TestBadInputSendsNothing(t *testing.T) {
 		spec := incus.InstanceSpec{Name: "a_b", Type: "vm", UserData: rackwright.NewSecret("\x1f\x8b"), Devices: map[string]incus.Device{"x": {}}}
 		wantKind(t, errorOf(client.Instances.Create(ctx, spec, incus.WaitOptions{})), rackwright.ErrInvalid, "Name:", "Type:", "Image.Alias:", "Devices[x]", "do not compress")
 		wantKind(t, errorOf(client.Networks.Create(ctx, incus.NetworkSpec{Name: "br0", Config: pairs("parent=eth0")})), rackwright.ErrInvalid, "bridge.external_interfaces")
+		ovn := incus.NetworkSpec{Name: "ovn0", Type: "ovn", MemberConfig: map[string]map[string]string{"m1": pairs("bridge.external_interfaces=eno2")}}
+		wantKind(t, errorOf(client.Networks.Create(ctx, ovn)), rackwright.ErrInvalid, "MemberConfig", "Update")
 		wantKind(t, errorOf(client.Projects.Create(ctx, incus.ProjectSpec{Name: "a_b"})), rackwright.ErrInvalid, "'_'")
 		wantKind(t, errorOf(client.StoragePools.Create(ctx, incus.StoragePoolSpec{})), rackwright.ErrInvalid, "Name:", "Driver:")
 		wantKind(t, errorOf(client.Profiles.Create(ctx, incus.ProfileSpec{Name: "p", Description: "\xff"})), rackwright.ErrInvalid, "UTF-8")

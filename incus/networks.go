@@ -77,6 +77,9 @@ func (s NetworkSpec) Validate() error {
 	case isBridge && !bridgeName.MatchString(s.Name):
 		problems.Addf("Name", `%q cannot name an interface; use 2 to 15 letters, digits, "-", "_" and ".", with a letter or digit at each end`, s.Name)
 	}
+	if s.Type == "ovn" && len(s.MemberConfig) > 0 {
+		problems.Addf("MemberConfig", "an OVN network is not defined member by member; create it, then call Update through WithMember")
+	}
 	checkParent := func(field string, config map[string]string) {
 		if _, has := config["parent"]; has && isBridge {
 			problems.Addf(field, `a bridge has no "parent"; to attach a NIC that has no address, set "bridge.external_interfaces"`)
