@@ -90,7 +90,8 @@ func (s *MachineService) Update(ctx context.Context, systemID string, update Mac
 }
 
 // Delete removes a machine from MAAS, whatever its status, and destroys it if
-// it is a VM on a VM host. It needs an admin key.
+// it is a VM on a VM host. It needs an admin key. If that host cannot be reached,
+// MAAS still reports success, and the VM stays there.
 func (s *MachineService) Delete(ctx context.Context, systemID string) error {
 	call := del("delete machine "+systemID, "machines", systemID)
 	call.timeout = vmHostTimeout

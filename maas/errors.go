@@ -24,7 +24,7 @@ func invalid(op, format string, args ...any) error {
 var (
 	// Any other 404 comes from a wrong path or a proxy, and must not pass for a deletion.
 	missingObject = regexp.MustCompile(`^No [\w ]+ matches the given query|^Not Found$|does not exist\.$`)
-	stateProblem  = regexp.MustCompile(`already exists|already in[ -]use|conflicts with an existing|because of the current state`)
+	stateProblem  = regexp.MustCompile(`already (exists|in[ -]use|has an interface|in a bond or|set to DHCP)|conflicts with an existing|because of the current state`)
 	outOfRoom     = regexp.MustCompile(`(?i)^Unable to compose|address exhaustion|No more IPs available`)
 )
 
@@ -54,9 +54,12 @@ func classify(reply *pipeline.Reply, verdict *pipeline.Verdict) {
 	case http.StatusInternalServerError:
 		verdict.Passing = false // MAAS has already retried what could pass
 	case http.StatusServiceUnavailable:
-		if outOfRoom.MatchString(verdict.Message) {
+		switch {
+		case strings.Contains(verdict.Message, "driver timed out"): // the VM host may yet finish
+			verdict.MayHaveApplied = true
+		case outOfRoom.MatchString(verdict.Message):
 			verdict.Kind, verdict.Passing, verdict.MayHaveApplied = rackwright.ErrConflict, false, false
-		} else if strings.Contains(verdict.Message, "another action is already in progress") {
+		case strings.Contains(verdict.Message, "another action is already in progress"):
 			verdict.MayHaveApplied = false
 		}
 	}

@@ -124,7 +124,8 @@ type InterfaceChange struct {
 	MTU    int
 }
 
-// Update changes an interface.
+// Update changes an interface. On a Deployed machine MAAS takes only the name,
+// and ignores the rest without an error.
 func (s *InterfaceService) Update(ctx context.Context, systemID string, id int, update InterfaceChange) (Interface, error) {
 	var problems input.Problems
 	if checkMTU(&problems, update.MTU); update.Name != "" {

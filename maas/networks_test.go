@@ -37,11 +37,15 @@ func TestPreparingTheNetworkOfAnAllocatedMachine(t *testing.T) {
 		must(nics.Link(ctx, id, bond.ID, auto))
 
 		tagged := must(nics.CreateVLAN(ctx, id, maas.VLANInterfaceSpec{ParentID: bond.ID, VLANID: vlan.ID}))
+		wantError(t, errOf(nics.CreateVLAN(ctx, id, maas.VLANInterfaceSpec{ParentID: bond.ID, VLANID: vlan.ID})), rackwright.ErrConflict)
 		static := maas.LinkSpec{Mode: maas.LinkStatic, SubnetID: storage.ID, Address: address("2001:db8:100::5")}
 		must(nics.Link(ctx, id, tagged.ID, static))
 		wantError(t, errOf(nics.Link(ctx, id, tagged.ID, static)), rackwright.ErrConflict, "already in use")
 		bridge := must(nics.CreateBridge(ctx, id, maas.BridgeSpec{Name: "br0", ParentID: bond.ID, STP: true, ForwardDelaySeconds: new(0)}))
 		equal(t, fmt.Sprint(bridge.Parents, bridge.Params.BridgeSTP, len(bridge.Links), tagged.MTU), "[bond0] true 1 9000")
+		wantError(t, errOf(nics.CreateBridge(ctx, id, maas.BridgeSpec{Name: "br1", ParentID: bond.ID})), rackwright.ErrConflict)
+		must(nics.Link(ctx, id, tagged.ID, maas.LinkSpec{Mode: maas.LinkDHCP}))
+		wantError(t, errOf(nics.Link(ctx, id, tagged.ID, maas.LinkSpec{Mode: maas.LinkDHCP})), rackwright.ErrConflict)
 
 		must(s.machines().Deploy(ctx, id, maas.DeployOptions{}))
 		equal(t, fmt.Sprint(must(s.machines().WaitDeployed(ctx, id, maas.WaitOptions{})).Addresses), "[2001:db8:100::5 10.20.0.100]")

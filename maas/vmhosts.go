@@ -93,6 +93,9 @@ func (h VMHost) CheckFit(specs ...VMSpec) error {
 	lacks("MiB of memory", int64(need.MemoryMiB), int64(free.MemoryMiB))
 	lacks("GB of storage", need.StorageBytes/bytesPerGB, free.StorageBytes/bytesPerGB)
 	for _, pool := range h.StoragePools {
+		if pool.Default {
+			byPool[pool.Name] += byPool[""]
+		}
 		lacks("GB in storage pool "+pool.Name, byPool[pool.Name]/bytesPerGB, max(0, pool.TotalBytes-pool.UsedBytes)/bytesPerGB)
 	}
 	if len(short) == 0 {

@@ -66,6 +66,27 @@ func TestCheckFitAgreesWithTheServer(t *testing.T) {
 	wantError(t, maas.VMHost{Architectures: []string{"amd64/generic"}}.CheckFit(foreign), rackwright.ErrConflict, "not arm64", `no storage pool "fast"`)
 }
 
+func TestCheckFitPutsUnplacedDisksInTheDefaultPool(t *testing.T) {
+	host := maas.VMHost{
+		Total: maas.VMResources{Cores: 4, MemoryMiB: 4096, StorageBytes: 1050e9}, CPUOverCommit: 1, MemoryOverCommit: 1,
+		StoragePools: []maas.StoragePool{{Name: "small", TotalBytes: 50e9, Default: true}, {Name: "large", TotalBytes: 1000e9}},
+	}
+	spec := vm(1, 1024, 30)
+	spec.Disks = append(spec.Disks, maas.VMDisk{SizeGB: 30, StoragePool: "small"})
+	wantError(t, host.CheckFit(spec), rackwright.ErrConflict, "60 GB in storage pool small needed, 50 free")
+	spec.Disks[1].StoragePool = "large"
+	wantError(t, host.CheckFit(spec), nil)
+}
+
+// The host goes on making the VM after MAAS has stopped waiting for it.
+func TestComposeThatTimesOutOnTheHostHasAnUnknownOutcome(t *testing.T) {
+	onSite(t, maastest.Config{}, func(t *testing.T, s site) {
+		s.Inject(maastest.Fault{Status: 503, Body: "Unable to compose a machine because 'lxd' driver timed out after 120 seconds."})
+		wantError(t, errOf(s.VMHosts.Compose(t.Context(), s.AddVMHost(maastest.VMHostSpec{}), vm(1, 1024, 8))), rackwright.ErrOutcomeUnknown)
+		equal(t, len(s.Requests()), 1)
+	})
+}
+
 func TestComposeOutlastsTheRequestTimeout(t *testing.T) {
 	onSite(t, maastest.Config{}, func(t *testing.T, s site) {
 		s.Inject(maastest.Fault{Delay: 2 * time.Minute})

@@ -90,7 +90,7 @@ func (m *machine) checkName(n *nic, name string, problems fieldErrors) {
 	if name == "" {
 		problems.add("name", "This field is required.")
 	} else if slices.ContainsFunc(m.nics, func(other *nic) bool { return other != n && other.name == name }) {
-		problems.add("name", "Interface name '%s' is already in use on this machine.", name)
+		problems.add("name", "Node %s (%s) already has an interface named '%s'.", m.id, m.hostname, name)
 	}
 }
 
