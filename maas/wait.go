@@ -75,11 +75,22 @@ func (s *MachineService) WaitReady(ctx context.Context, systemID string, options
 // failed release or erasure is [rackwright.ErrFailed].
 func (s *MachineService) WaitReleased(ctx context.Context, systemID string, options WaitOptions) error {
 	machine, err := s.await(ctx, systemID, releasing, options)
+	if releaseFellBack(machine) {
+		return failure(rackwright.ErrFailed, "wait for machine "+systemID+" to be released",
+			"%s is %v again, since MAAS could not switch it off, and has lost its agent name; repair its power control, then release it in MAAS",
+			machine.Hostname, machine.Status)
+	}
 	movedOn := machine.SystemID != "" && !slices.Contains([]Status{StatusFailedReleasing, StatusFailedDiskErasing, StatusBroken}, machine.Status)
 	if movedOn && machine.Status.known() || errors.Is(err, rackwright.ErrNotFound) || errors.Is(err, errHidden) {
 		return nil
 	}
 	return err
+}
+
+// releaseFellBack tells a status that MAAS restored from a new deployment, which
+// has a series.
+func releaseFellBack(machine Machine) bool {
+	return machine.Series == "" && slices.Contains([]Status{StatusDeploying, StatusDeployed, StatusFailedDeployment}, machine.Status)
 }
 
 func (s *MachineService) await(ctx context.Context, systemID string, phase *phase, options WaitOptions) (Machine, error) {

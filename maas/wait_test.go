@@ -130,6 +130,18 @@ func TestWaitReleased(t *testing.T) {
 	})
 }
 
+// If the power-off fails, MAAS restores the status, but not the series or the agent name.
+func TestWaitReleasedTellsAFallBackFromANewDeployment(t *testing.T) {
+	for _, status := range []maas.Status{maas.StatusDeploying, maas.StatusDeployed, maas.StatusFailedDeployment} {
+		for series, kind := range map[string]error{"": rackwright.ErrFailed, "noble": nil} {
+			client, mock := mocked()
+			mock.RegisterNoResponder(httpmock.NewStringResponder(http.StatusOK,
+				fmt.Sprintf(`[{"system_id":"a","owner":"admin","status":%d,"distro_series":%q}]`, status, series)))
+			wantError(t, client.Machines.WaitReleased(t.Context(), "a", maas.WaitOptions{}), kind)
+		}
+	}
+}
+
 func TestWaitSitsThroughAnUnknownStatus(t *testing.T) {
 	client, mock := mocked()
 	status := func(n int) httpmock.Responder {
