@@ -106,6 +106,7 @@ func (s *MachineService) Abort(ctx context.Context, systemID, comment string) er
 
 // MarkBroken releases a machine and keeps it from being allocated until
 // [MachineService.MarkFixed]. Only the machine's owner may call it, even among admins.
+// A machine that was switched on keeps its annotations, even for its next owner.
 func (s *MachineService) MarkBroken(ctx context.Context, systemID, reason string) (Machine, error) {
 	return s.comment(ctx, "mark as broken", systemID, "mark_broken", reason)
 }

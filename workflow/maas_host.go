@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/rackwright/rackwright"
@@ -126,11 +127,32 @@ func (h *maasHost) heldOrAdopted(ctx context.Context, owner Owner) ([]maasHoldin
 	}
 	machines, err := h.adoptable(ctx)
 	for _, machine := range machines {
-		if inUse(machine) && machine.Annotations[annotationAdopted] != "" && machine.Annotations[annotationMark] == owner.Mark {
+		if !inUse(machine) || machine.Annotations[annotationMark] != owner.Mark {
+			continue
+		}
+		if adopted, err := h.stillAdopted(ctx, machine); err != nil {
+			return nil, err
+		} else if adopted {
 			held = append(held, maasHolding{Machine: machine, claimed: true})
 		}
 	}
 	return held, err
+}
+
+// stillAdopted looks for a release since the event that the adoption recorded.
+// The annotations alone prove nothing: they outlast being marked Broken, and
+// then pass to the machine's next owner.
+func (h *maasHost) stillAdopted(ctx context.Context, machine maas.Machine) (bool, error) {
+	since, err := strconv.Atoi(machine.Annotations[annotationAdopted])
+	if err != nil {
+		return false, nil //nolint:nilerr // no adoption is recorded
+	}
+	for event, err := range h.client.Events.List(ctx, maas.EventFilter{SystemIDs: []string{machine.SystemID}, After: since}) {
+		if err != nil || event.Type == "Releasing" {
+			return false, err
+		}
+	}
+	return true, nil
 }
 
 // maasHolding is a machine of ours.
@@ -158,10 +180,12 @@ func (m maasHolding) progress() int {
 func (m maasHolding) booted() bool { return m.progress() >= 3 }
 
 // taken reports a VM of ours that another client allocated before we could.
+// Commissioning sets an owner too, but no series, which a deployed VM keeps
+// while it is tested.
 func (m maasHolding) taken() bool {
-	return !m.claimed && m.Owner != "" && !slices.Contains([]maas.Status{
+	return !m.claimed && m.Owner != "" && (m.Series != "" || !slices.Contains([]maas.Status{
 		maas.StatusNew, maas.StatusCommissioning, maas.StatusFailedCommissioning, maas.StatusTesting, maas.StatusFailedTesting, maas.StatusReady,
-	}, m.Status)
+	}, m.Status))
 }
 
 func (m maasHolding) failedToCommission() bool {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/rackwright/rackwright"
@@ -197,8 +198,15 @@ func (m MAASMachine) findUnmarked(ctx context.Context, _ Owner) (HostInfo, error
 }
 
 func (m MAASMachine) adopt(ctx context.Context, owner Owner, host HostInfo) error {
+	latest := 0
+	for event, err := range m.Client.Events.List(ctx, maas.EventFilter{SystemIDs: []string{host.ID}, Limit: 1}) {
+		if err != nil {
+			return err
+		}
+		latest = event.ID
+	}
 	_, err := m.Client.Machines.SetAnnotations(ctx, host.ID, map[string]string{
-		annotationMark: owner.Mark, annotationOwner: owner.Description, annotationAdopted: "true",
+		annotationMark: owner.Mark, annotationOwner: owner.Description, annotationAdopted: strconv.Itoa(latest), annotationComposed: "",
 	})
 	return err
 }

@@ -65,7 +65,10 @@ func (m MAASMachine) checkWithoutCandidates(ctx context.Context, owner Owner) er
 	if len(machines) == 0 {
 		return errorf(rackwright.ErrNotFound, "MAAS has no machine with %v, or it is allocated to a user whose machines this key cannot see", m.Select)
 	}
-	return m.whyNotFree(machines[0])
+	if err := m.whyNotFree(machines[0]); err != nil {
+		return err
+	}
+	return m.Client.BootImages.Check(ctx, m.Series, machines[0].Architecture)
 }
 
 // whyNotFree is nil for a machine that may be reinstalled.
@@ -75,7 +78,8 @@ func (m MAASMachine) whyNotFree(machine maas.Machine) error {
 	case len(mismatches) > 0:
 		return errorf(rackwright.ErrConflict, "%v does not meet the selector: %v", resource, mismatches)
 	case machine.Annotations[annotationMark] != "" && machine.Owner != "":
-		return errorf(rackwright.ErrConflict, "%v is in use as %s; remove that first", resource, machine.Annotations[annotationOwner])
+		return errorf(rackwright.ErrConflict, "%v is in use as %s; remove that first or, if it is gone, delete the machine's annotation %s",
+			resource, machine.Annotations[annotationOwner], annotationMark)
 	case machine.Status != maas.StatusDeployed && machine.Status != maas.StatusFailedDeployment:
 		return errorf(rackwright.ErrConflict, "%v is %v, not Ready; make it Ready in MAAS, or select another", resource, machine.Status)
 	case !m.Reinstall:
@@ -83,6 +87,9 @@ func (m MAASMachine) whyNotFree(machine maas.Machine) error {
 			"join it as it is with a RunningHost, or set Reinstall to wipe it", resource, machine.Status, machine.Owner)
 	case machine.Locked:
 		return errorf(rackwright.ErrConflict, "%v is locked; unlock it in MAAS to have it reinstalled", resource)
+	case machine.CommissioningStatus != "Passed":
+		return errorf(rackwright.ErrConflict, "%v has not passed commissioning, so a release would leave it New or delete it; "+
+			"join it as it is with a RunningHost, or release and commission it in MAAS", resource)
 	}
 	return nil
 }

@@ -43,10 +43,46 @@ func (h *maasHost) remove(ctx context.Context, run *Run, owner Owner, _ HostInfo
 	}
 	// An earlier call's erasure can still fail, and leave the data in place.
 	erasing, err := records.Collect(h.client.Machines.List(ctx, maas.MachineFilter{AgentName: owner.Mark, Statuses: []maas.Status{maas.StatusDiskErasing}}))
-	if err != nil || len(erasing) == 0 {
+	if err != nil {
 		return err
 	}
-	return h.awaitReleased(ctx, run, erasing[0])
+	if len(erasing) > 0 {
+		return h.awaitOwnRelease(ctx, run, erasing[0])
+	}
+	return h.finishRelease(ctx, run, owner)
+}
+
+// finishRelease repeats a release that failed. MAAS has cleared the agent name by
+// then, and has done any erasing, so only the annotations find the machine.
+func (h *maasHost) finishRelease(ctx context.Context, run *Run, owner Owner) error {
+	stuck := func(ctx context.Context) ([]maas.Machine, error) {
+		machines, err := records.Collect(h.client.Machines.List(ctx, maas.MachineFilter{Statuses: []maas.Status{maas.StatusFailedReleasing}}))
+		return slices.DeleteFunc(machines, func(machine maas.Machine) bool { return machine.Annotations[annotationMark] != owner.Mark }), err
+	}
+	machines, err := stuck(ctx)
+	if err != nil {
+		return err
+	}
+	for _, machine := range machines {
+		run.Found(maasResource(machine))
+		movedOn := func(ctx context.Context) (bool, error) {
+			now, err := stuck(ctx)
+			return !slices.ContainsFunc(now, func(other maas.Machine) bool { return other.SystemID == machine.SystemID }), err
+		}
+		if err := run.Write(ctx, "release the machine", func(ctx context.Context) error {
+			if moved, err := movedOn(ctx); err != nil || moved {
+				return err
+			}
+			_, err := h.client.Machines.Release(ctx, machine.SystemID, maas.ReleaseOptions{Comment: h.release.Comment})
+			return h.readBack(ctx, err, movedOn)
+		}); err != nil {
+			return err
+		}
+		if err := h.awaitOwnRelease(ctx, run, machine); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func takenError(m maasHolding) error {
@@ -111,7 +147,17 @@ func (h *maasHost) discard(ctx context.Context, run *Run, owner Owner, seen maas
 	if err != nil || !released {
 		return err
 	}
-	return h.awaitReleased(ctx, run, seen.Machine)
+	return h.awaitOwnRelease(ctx, run, seen.Machine)
+}
+
+// awaitOwnRelease counts the machine as ours until its release has succeeded.
+func (h *maasHost) awaitOwnRelease(ctx context.Context, run *Run, machine maas.Machine) error {
+	run.Found(maasResource(machine))
+	err := h.awaitReleased(ctx, run, machine)
+	if err == nil && !run.options.DryRun {
+		run.Removed(maasResource(machine))
+	}
+	return err
 }
 
 // sendRelease erases only a machine that has been written to.

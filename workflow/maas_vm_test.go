@@ -68,6 +68,12 @@ func TestVMThatAStrangerTookIsReportedAndLeft(t *testing.T) {
 		expectFailure(t, err, rackwright.ErrConflict, "alice allocated the VM")
 		succeed(s.releaseMachine(s.vm()))(t)
 		s.expectCount(maas.StatusAllocated, 1)
+
+		// Testing a deployed machine gives it a status that a new VM has too.
+		id := s.metal.Machines()[0].SystemID
+		s.metal.SetStatus(id, maas.StatusDeployed)
+		s.metal.SetStatus(id, maas.StatusTesting)
+		s.withoutWrites(func() { succeed(s.releaseMachine(s.vm()))(t) })
 	})
 }
 

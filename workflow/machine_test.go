@@ -125,6 +125,59 @@ func TestSomeoneElsesMachineIsReinstalledOnlyOnRequest(t *testing.T) {
 	})
 }
 
+func TestReinstallChecksBeforeItReleases(t *testing.T) {
+	onSite(t, 0, func(t *testing.T, s *site) {
+		s.metal.AddMachine(maastest.MachineSpec{Hostname: "mainframe", Architecture: "s390x/generic", Status: maas.StatusDeployed})
+		s.metal.AddMachine(maastest.MachineSpec{Hostname: "enlisted", Uncommissioned: true})
+		s.metal.SetStatus("enlisted", maas.StatusDeployed)
+		s.metal.AddVMHost(maastest.VMHostSpec{})
+		var composed maas.Machine
+		if err := s.maas.Do(t.Context(), maas.Request{Method: "POST", Path: "machines", Op: "allocate"}, &composed); err != nil {
+			t.Fatal(err)
+		}
+		s.metal.SetStatus(composed.SystemID, maas.StatusDeployed)
+
+		reinstall := func(hostname string) error {
+			host := s.named(hostname)
+			host.Reinstall = true
+			_, err := s.deployMachine(host, workflow.Options{})
+			return err
+		}
+		s.withoutWrites(func() {
+			expectFailure(t, reinstall("mainframe"), rackwright.ErrInvalid, "no image", "s390x")
+			expectFailure(t, reinstall("enlisted"), rackwright.ErrConflict, "commissioning")
+			expectFailure(t, reinstall(composed.Hostname), rackwright.ErrConflict, "commissioning")
+		})
+	})
+}
+
+// Marking a running machine Broken releases it, yet leaves its annotations.
+func TestAdoptionEndsWhenTheMachineChangesHands(t *testing.T) {
+	onSite(t, 1, func(t *testing.T, s *site) {
+		ctx, id := t.Context(), s.machine("metal1").SystemID
+		succeed(s.deployMachine(s.anyMachine(), workflow.Options{}))(t)
+		succeed(s.releaseMachine(s.anyMachine()))(t) // a release before the adoption does not count
+		s.metal.SetStatus(id, maas.StatusDeployed)
+		succeed(s.deployMachine(s.named("metal1"), workflow.Options{Adopt: true}))(t)
+		read := func() workflow.Health {
+			return succeed(workflow.ReadMachine(s.ctx(), workflow.Machine{Name: "db", Host: s.named("metal1")}))(t).Health
+		}
+		expectEqual(t, "the health", read(), workflow.Healthy)
+
+		succeed(s.maas.Machines.MarkBroken(ctx, id, "fan"))(t)
+		succeed(s.maas.Machines.MarkFixed(ctx, id, ""))(t)
+		succeed(s.maas.Machines.Deploy(ctx, id, maas.DeployOptions{}))(t)
+		if len(succeed(s.maas.Machines.WaitDeployed(ctx, id, maas.WaitOptions{}))(t).Annotations) == 0 {
+			t.Fatal("the fake cleared the annotations")
+		}
+		s.withoutWrites(func() {
+			expectEqual(t, "the health", read(), workflow.Gone)
+			succeed(s.releaseMachine(s.named("metal1")))(t)
+			succeed(s.releaseMachine(workflow.MAASMachine{Client: s.maas}))(t)
+		})
+	})
+}
+
 func TestAdoptedMachineIsFoundByItsID(t *testing.T) {
 	onSite(t, 0, func(t *testing.T, s *site) {
 		s.metal.AddMachine(maastest.MachineSpec{Hostname: "old", Status: maas.StatusDeployed})
@@ -263,6 +316,26 @@ func TestFailedErasureIsReportedByTheNextCallToo(t *testing.T) {
 		s.metal.FailRelease("*", "")
 		succeed(s.releaseMachine(host))(t)
 		s.expectCount(maas.StatusReady, 1)
+	})
+}
+
+// MAAS clears the agent name before it tries to switch the machine off.
+func TestFailedReleaseIsFinishedByTheNextCall(t *testing.T) {
+	onSite(t, 1, func(t *testing.T, s *site) {
+		s.metal.AddMachine(maastest.MachineSpec{Hostname: "theirs", Status: maas.StatusFailedReleasing})
+		succeed(s.deployMachine(s.anyMachine(), workflow.Options{}))(t)
+		s.metal.FailRelease("*", "the BMC does not answer")
+		for range 2 {
+			_, err := s.releaseMachine(s.anyMachine())
+			expectFailure(t, err, rackwright.ErrFailed, "the BMC does not answer", "still exists: maas machine metal1")
+		}
+		s.metal.FailRelease("*", "")
+		s.withoutWrites(func() {
+			succeed(workflow.ReleaseMachine(s.ctx(), workflow.Machine{Name: "db", Host: s.anyMachine()}, workflow.Options{DryRun: true}))(t)
+		})
+		succeed(s.releaseMachine(s.anyMachine()))(t)
+		s.expectCount(maas.StatusReady, 1)
+		expectEqual(t, "the status of the other machine", s.machine("theirs").Status, maas.StatusFailedReleasing)
 	})
 }
 

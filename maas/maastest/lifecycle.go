@@ -3,6 +3,7 @@ package maastest
 import (
 	"cmp"
 	"encoding/base64"
+	"maps"
 	"net/http"
 	"regexp"
 	"slices"
@@ -101,7 +102,11 @@ func (r *region) markBroken(c *call, m *machine) (any, error) {
 	if m.owner != c.user {
 		return nil, errForbidden
 	}
-	r.disown(m)
+	annotations, unfinished := maps.Clone(m.annotations), m.poweredOn && !m.manual()
+	r.startReleasing(m)
+	if r.disown(m); unfinished { // MAAS never ends this release, which is what would clear them
+		maps.Copy(m.annotations, annotations)
+	}
 	r.move(m, maas.StatusBroken)
 	r.log(m, "DEBUG", "User marking node broken", "("+c.user+") - "+c.form.Get("comment"))
 	return r.record(m), nil

@@ -180,7 +180,7 @@ func (r *region) record(m *machine) wireMachine {
 	if m.series != "" {
 		wire.OS = "ubuntu"
 	}
-	if m.commissioned {
+	if m.commissioned && !m.dynamic {
 		wire.Commissioning, wire.CommissioningAs = 2, "Passed"
 	}
 	if !r.config.VMHostsRemoved {
