@@ -11,11 +11,15 @@ import (
 	"github.com/rackwright/rackwright/maas"
 )
 
+// beforeReady lists the statuses that end in Ready by themselves.
+func beforeReady() []maas.Status {
+	return []maas.Status{maas.StatusReleasing, maas.StatusDiskErasing, maas.StatusCommissioning, maas.StatusTesting}
+}
+
 // becomingFree lists the matches that MAAS is about to make Ready, such as one
 // that an earlier call released.
 func (m MAASMachine) becomingFree(ctx context.Context) ([]maas.Machine, error) {
-	busy := []maas.Status{maas.StatusReleasing, maas.StatusDiskErasing, maas.StatusCommissioning, maas.StatusTesting}
-	machines, err := records.Collect(m.Client.Machines.List(ctx, maas.MachineFilter{Statuses: busy, Tags: m.Select.Tags}))
+	machines, err := records.Collect(m.Client.Machines.List(ctx, maas.MachineFilter{Statuses: beforeReady(), Tags: m.Select.Tags}))
 	return slices.DeleteFunc(machines, func(machine maas.Machine) bool {
 		return len(m.Select.Compare(machine)) > 0 || strings.HasPrefix(machine.Hostname, maas.ReservedHostnamePrefix)
 	}), err
@@ -65,10 +69,13 @@ func (m MAASMachine) checkWithoutCandidates(ctx context.Context, owner Owner) er
 	if len(machines) == 0 {
 		return errorf(rackwright.ErrNotFound, "MAAS has no machine with %v, or it is allocated to a user whose machines this key cannot see", m.Select)
 	}
-	if err := m.whyNotFree(machines[0]); err != nil {
+	machine := machines[0]
+	// A release may have landed since the reads above.
+	freed := slices.Contains(append(beforeReady(), maas.StatusReady), machine.Status) && len(m.Select.Compare(machine)) == 0
+	if err := m.whyNotFree(machine); err != nil && !freed {
 		return err
 	}
-	return m.Client.BootImages.Check(ctx, m.Series, machines[0].Architecture)
+	return m.Client.BootImages.Check(ctx, m.Series, machine.Architecture)
 }
 
 // whyNotFree is nil for a machine that may be reinstalled.

@@ -125,6 +125,18 @@ func TestSomeoneElsesMachineIsReinstalledOnlyOnRequest(t *testing.T) {
 	})
 }
 
+// As when an interrupted reinstall's release lands late.
+func TestNamedMachineThatIsReleasedDuringTheCheckIsTaken(t *testing.T) {
+	onSite(t, 0, func(t *testing.T, s *site) {
+		id := s.metal.AddMachine(maastest.MachineSpec{Hostname: "theirs", Status: maas.StatusDeployed})
+		byMark := func(r maastest.Request) bool { return r.Query.Has("agent_name") }
+		s.metal.Inject(maastest.Fault{Match: byMark, Skip: 1, Before: func() {
+			succeed(s.maas.Machines.Release(t.Context(), id, maas.ReleaseOptions{}))(t)
+		}})
+		expectEqual(t, "the machine", succeed(s.deployMachine(s.named("theirs"), workflow.Options{}))(t).Host.ID, id)
+	})
+}
+
 func TestReinstallChecksBeforeItReleases(t *testing.T) {
 	onSite(t, 0, func(t *testing.T, s *site) {
 		s.metal.AddMachine(maastest.MachineSpec{Hostname: "mainframe", Architecture: "s390x/generic", Status: maas.StatusDeployed})
