@@ -54,8 +54,8 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
-	if flags.NArg() > 0 {
-		return fmt.Errorf("unexpected argument %q; see -help", flags.Arg(0))
+	if err := checkFlags(flags); err != nil {
+		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, *timeout)
 	defer cancel()
@@ -100,5 +100,18 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	if err == nil || len(result.Steps) > 0 {
 		report(stdout, result, options.DryRun)
 	}
+	return err
+}
+
+// checkFlags keeps an unset shell variable from widening the choice to every free machine.
+func checkFlags(flags *flag.FlagSet) (err error) {
+	if flags.NArg() > 0 {
+		return fmt.Errorf("unexpected argument %q; see -help", flags.Arg(0))
+	}
+	flags.Visit(func(given *flag.Flag) {
+		if (given.Name == "tags" || given.Name == "pool") && strings.Trim(given.Value.String(), ", ") == "" {
+			err = fmt.Errorf("-%s is empty; leave it out to use any free machine", given.Name)
+		}
+	})
 	return err
 }

@@ -17,6 +17,8 @@ func TestRun(t *testing.T) {
 		"-demo -servers 0":                          {"error: ", "no etcd,controlplane node"},
 		"-demo -timeout 400ms":                      {"5 failed]", "cluster demo is incomplete", "error: "},
 		"-demo -servers 1 -workers 1 -tags unknown": {"error: ", "unknown"},
+		"-demo -tags=":                              {"error: -tags is empty"},
+		"-demo -pool=":                              {"error: -pool is empty"},
 		"-cluster prod":                             {"error: ", "RANCHER_URL"},
 	} {
 		synctest.Test(t, func(t *testing.T) {

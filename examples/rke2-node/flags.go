@@ -117,8 +117,8 @@ func (s *settings) checkCombination() error {
 	switch {
 	case s.ssh != "" && (s.machine.Reinstall || s.machine.Release.Erase || s.vmHost != "" || s.demo):
 		return errors.New("-ssh joins a real host as it is, so it excludes -reinstall, -erase, -vm-host and -demo")
-	case s.vmHost != "" && (s.machine.Reinstall || selector.Hostname != "" || selector.MAC != "" || selector.Tags != nil):
-		return errors.New("-vm-host makes a new VM, so it excludes -reinstall, -hostname, -mac and -tags; name the VM with -name")
+	case s.vmHost != "" && (s.machine.Reinstall || s.machine.Release.Erase || selector.Hostname != "" || selector.MAC != "" || selector.Tags != nil):
+		return errors.New("-vm-host makes a new VM, so it excludes -reinstall, -erase, -hostname, -mac and -tags; name the VM with -name")
 	}
 	return nil
 }

@@ -26,6 +26,7 @@ func TestRun(t *testing.T) {
 		"-demo -destroy":                                                   "demo/node1 is gone",
 		"-demo -timeout 200ms":                                             "still pending: MAAS is deploying it",
 		"-ssh ubuntu@ -reinstall":                                          "error: -ssh joins",
+		"-demo -vm-host any -destroy -erase":                               "error: -vm-host makes",
 		"-cluster prod -name w -any":                                       "MAAS_API_KEY",
 		"-cluster prod -name w -ssh host":                                  "error: rancher",
 	} {
