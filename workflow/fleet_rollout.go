@@ -26,22 +26,42 @@ func (f *fleet) deployNodes(ctx context.Context) error {
 	r.hopeless, r.giveUp = context.WithCancelCause(context.WithoutCancel(ctx))
 	defer r.giveUp(nil)
 
-	inTurn, together := partition(f.wanted, func(n *fleetNode) bool { return n.mustReplace() && n.holdsEtcd() })
-	etcdGoesOn := len(inTurn) > 0 || f.run.options.Shrink && slices.ContainsFunc(f.surplus, (*fleetNode).holdsEtcd)
+	inTurn, together := partition(f.wanted, func(n *fleetNode) bool { return n.mustReplace() && n.vitalRoles() != 0 })
+	var thinned rancher.Roles
+	for _, n := range inTurn {
+		thinned |= n.vitalRoles()
+	}
+	if f.run.options.Shrink && slices.ContainsFunc(f.surplus, (*fleetNode).holdsEtcd) {
+		thinned |= rancher.Etcd
+	}
 	for _, n := range f.wanted {
-		if etcdGoesOn && n.spec.Roles.Has(rancher.Etcd) {
-			n.spec.WaitFor = NodeReady // each must be a working member before another leaves
+		if n.spec.Roles&thinned != 0 {
+			n.spec.WaitFor = NodeReady // each must work before another leaves
 		}
 	}
 	inParallel(together, func(n *fleetNode) { r.deploy(ctx, n) })
 	for _, n := range inTurn {
-		if slices.ContainsFunc(f.wanted, func(other *fleetNode) bool { return other.err != nil && other.spec.Roles.Has(rancher.Etcd) }) {
-			n.err = errorf(rackwright.ErrConflict, "not replaced, because another etcd node has failed")
+		failed := slices.IndexFunc(f.wanted, func(other *fleetNode) bool { return other.err != nil && other.spec.Roles&n.vitalRoles() != 0 })
+		if failed >= 0 {
+			n.err = errorf(rackwright.ErrConflict, "not replaced, because another %v node has failed", f.wanted[failed].spec.Roles&n.vitalRoles())
 			continue
 		}
 		r.deploy(ctx, n)
 	}
 	return failuresOf(f.wanted)
+}
+
+// vitalRoles are those of the node's roles that the cluster must not lose all at
+// once. A control plane node that is down has none, and others may be waiting
+// for its replacement.
+func (n *fleetNode) vitalRoles() (roles rancher.Roles) {
+	if n.holdsEtcd() {
+		roles = rancher.Etcd
+	}
+	if n.machine != nil && n.machine.Ready {
+		roles |= n.machine.Roles & rancher.ControlPlane
+	}
+	return roles
 }
 
 func (r *rollout) deploy(ctx context.Context, n *fleetNode) {

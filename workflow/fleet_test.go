@@ -3,6 +3,7 @@ package workflow_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -235,6 +236,25 @@ func TestNodesAreReplacedOnceUnderTheirNames(t *testing.T) {
 			succeed(s.deployCluster(cluster, workflow.Options{}))(t)
 			succeed(s.deployCluster(s.cluster(3, 1), workflow.Options{}))(t)
 		})
+	})
+}
+
+func TestControlPlaneNodesAreReplacedInTurn(t *testing.T) {
+	onSite(t, 4, func(t *testing.T, s *site) {
+		cluster := s.cluster(1, 1)
+		cluster.Pools[0].Roles, cluster.WaitFor = rancher.Etcd, workflow.NodeRegistered
+		cluster.Pools = append(cluster.Pools, workflow.NodePool{Name: "api", Count: 2, Roles: rancher.ControlPlane, Host: s.anyMachine()})
+		succeed(s.deployCluster(cluster, workflow.Options{}))(t)
+		time.Sleep(time.Hour)
+
+		cluster.Replace = map[string]string{"prod-api-1": "today", "prod-api-2": "today"}
+		fewest := 2
+		succeed(workflow.DeployRKE2Cluster(s.ctx(), s.rancher, cluster, workflow.Options{Progress: func(workflow.Event) {
+			serving := slices.DeleteFunc(s.server.Machines("prod"), func(m ranchertest.Machine) bool { return !m.Ready || m.Roles != rancher.ControlPlane })
+			fewest = min(fewest, len(serving))
+		}}))(t)
+		expectEqual(t, "the fewest working control plane nodes", fewest, 1)
+		s.expectNodes("api-1 api-2 server-1 worker-1")
 	})
 }
 
