@@ -34,6 +34,17 @@ func TestStoredMachineMarksAreWrittenAndRead(t *testing.T) {
 	})
 }
 
+func TestStoredAdoptionIsRead(t *testing.T) {
+	onSite(t, 0, func(t *testing.T, s *site) {
+		s.metal.AddMachine(maastest.MachineSpec{Hostname: "old", Status: maas.StatusDeployed})
+		succeed(s.maas.Machines.SetAnnotations(t.Context(), s.machine("old").SystemID, map[string]string{
+			"rackwright-mark": storedMachineMark, "rackwright-owner": "machine team/db", "rackwright-adopted": "0",
+		}))(t)
+		read := succeed(workflow.ReadMachine(s.ctx(), workflow.Machine{Name: "db", Scope: "team", Host: workflow.MAASMachine{Client: s.maas}}))(t)
+		expectEqual(t, "the host", fmt.Sprint(read.Health, " ", read.Host.Name), "healthy old")
+	})
+}
+
 // A change in how user data is rendered would make every host seem to need reinstalling.
 func TestStoredDigestOfCombinedUserDataStaysTheSame(t *testing.T) {
 	onSite(t, 1, func(t *testing.T, s *site) {
