@@ -108,7 +108,7 @@ func (s *ClusterService) requireOwner(ctx context.Context, name string) error {
 	}
 	request := pipeline.Request{
 		Op: "list the machines of cluster " + name, Method: http.MethodPost,
-		Path: "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", Repeatable: true,
+		Path: "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", Harmless: true,
 	}
 	if err := s.client.call(ctx, request, review, &review); err != nil || review.Status.Allowed {
 		return err

@@ -76,7 +76,7 @@ func (s *MachineService) removeEtcd(ctx context.Context, target *Machine, option
 		return err
 	}
 	err = s.deleteAndWait(ctx, current, options)
-	if _, expired := errors.AsType[*rackwright.WaitError](err); expired || errors.Is(err, rackwright.ErrUnavailable) {
+	if _, expired := errors.AsType[*rackwright.WaitError](err); expired || errors.Is(err, rackwright.ErrOutcomeUnknown) {
 		turn.unsettled, turn.until = current.UID, time.Now().Add(unsettledPolls*s.client.interval)
 	}
 	return err

@@ -100,7 +100,7 @@ func TestADeleteThatLandsLateStillCountsAsLeaving(t *testing.T) {
 		names := w.seed(rancher.AllRoles, rancher.AllRoles, rancher.AllRoles)
 		ctx, cancel := context.WithCancel(w.ctx)
 		w.server.Inject(ranchertest.Fault{Match: on("DELETE", "/machines"), Before: cancel, LandAfter: 30 * time.Millisecond})
-		wantFailure(w, w.client.Machines.Remove(ctx, "prod", names[0], rancher.RemoveOptions{}), rackwright.ErrUnavailable)
+		wantFailure(w, w.client.Machines.Remove(ctx, "prod", names[0], rancher.RemoveOptions{}), rackwright.ErrOutcomeUnknown)
 		wantNoError(w, w.client.Machines.Remove(w.ctx, "prod", names[1], rancher.RemoveOptions{}))
 		wantEqual(w, []int{len(w.server.Machines("prod")), w.server.MostEtcdLeaving("prod")}, []int{1, 1})
 	})

@@ -160,7 +160,7 @@ func (r Resource[T]) Delete(ctx context.Context, name string, options DeleteOpti
 		body.DryRun = []string{"All"}
 	}
 	request := r.named("delete", http.MethodDelete, name)
-	request.Repeatable = options.UID != "" || options.DryRun
+	request.Repeatable, request.Harmless = options.UID != "", options.DryRun
 	if err := encode(&request, "application/json", body); err != nil {
 		return err
 	}
@@ -180,7 +180,7 @@ func (r Resource[T]) write(ctx context.Context, request pipeline.Request, conten
 	if options.DryRun {
 		request.Query.Set("dryRun", "All")
 	}
-	request.Repeatable, request.Secrets = options.Repeatable || options.DryRun, options.Secrets
+	request.Repeatable, request.Harmless, request.Secrets = options.Repeatable, options.DryRun, options.Secrets
 	if err := encode(&request, contentType, body); err != nil {
 		var zero T
 		return zero, err

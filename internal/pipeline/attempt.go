@@ -29,6 +29,8 @@ type call struct {
 	reply *Reply
 	err   *rackwright.Error
 	retry bool
+	// inDoubt says that some attempt at a write may have taken effect.
+	inDoubt bool
 }
 
 func (c *call) RoundTrip(outgoing *http.Request) (*http.Response, error) {
@@ -122,13 +124,13 @@ func (c *call) broke(err error, neverSent bool) error {
 	case isPlainHTTP(err):
 		verdict.Kind = rackwright.ErrInvalid
 		verdict.Message = "the server does not speak TLS on this port; check the scheme and the port"
-	case neverSent || c.request.repeatable():
+	case neverSent || !c.request.writes():
 		c.retry = true
 	default:
-		verdict.Kind = rackwright.ErrOutcomeUnknown
+		c.retry, c.inDoubt = c.request.Repeatable, true
 		verdict.Message = "the request may have reached the server, but no reply came back"
 	}
-	c.err = c.client.failure(c.request, verdict, 0, err)
+	c.fail(verdict, 0, err)
 	return c.err
 }
 
@@ -138,12 +140,20 @@ func (c *call) refused(reply *Reply) {
 	if classify := c.client.config.Classify; classify != nil {
 		classify(reply, &verdict)
 	}
-	if verdict.MayHaveApplied && !c.request.repeatable() {
+	c.retry = verdict.Passing
+	if verdict.MayHaveApplied && c.request.writes() {
+		c.retry, c.inDoubt = c.retry && c.request.Repeatable, true
 		verdict.Kind = rackwright.ErrOutcomeUnknown
-	} else {
-		c.retry = verdict.Passing
 	}
-	c.err = c.client.failure(c.request, verdict, reply.StatusCode, nil)
+	c.fail(verdict, reply.StatusCode, nil)
+}
+
+// fail never calls a write in doubt unavailable, which promises that nothing changed.
+func (c *call) fail(verdict Verdict, status int, cause error) {
+	if c.inDoubt && errors.Is(verdict.Kind, rackwright.ErrUnavailable) {
+		verdict.Kind = rackwright.ErrOutcomeUnknown
+	}
+	c.err = c.client.failure(c.request, verdict, status, cause)
 }
 
 // stream bounds each silence of the server, but not the time that the reader

@@ -105,6 +105,33 @@ func TestCancelledWriteIsUnknownOnlyOnceSent(t *testing.T) {
 	}
 }
 
+func TestRepeatableWriteThatMayHaveLandedIsNeverUnavailable(t *testing.T) {
+	lost, broken, down := fake.Fault{LoseReply: true}, fake.Fault{Status: http.StatusBadGateway}, fake.Fault{Refuse: true, Times: -1}
+	for name, test := range map[string]struct {
+		request pipeline.Request
+		faults  []fake.Fault
+		want    error
+	}{
+		"lost, then answered": {pipeline.Request{Repeatable: true}, []fake.Fault{lost, broken}, nil},
+		"lost, then refused":  {pipeline.Request{Repeatable: true}, []fake.Fault{lost, {Status: http.StatusConflict}}, rackwright.ErrConflict},
+		"lost, then down":     {pipeline.Request{Repeatable: true}, []fake.Fault{lost, down}, rackwright.ErrOutcomeUnknown},
+		"502, then down":      {pipeline.Request{Repeatable: true}, []fake.Fault{broken, down}, rackwright.ErrOutcomeUnknown},
+		"never sent":          {pipeline.Request{Repeatable: true}, []fake.Fault{down}, rackwright.ErrUnavailable},
+		"harmless":            {pipeline.Request{Harmless: true}, []fake.Fault{lost, broken, down}, rackwright.ErrUnavailable},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			client, server := inMemory(t, sayOK, pipeline.Config{})
+			for _, fault := range test.faults {
+				server.Inject(fault)
+			}
+			test.request.Method, test.request.Path = http.MethodPut, "/x"
+			if _, err := client.Do(t.Context(), test.request); !errors.Is(err, test.want) {
+				t.Errorf("%s: got %v, want %v", name, err, test.want)
+			}
+		})
+	}
+}
+
 func TestSecretsStayOutOfErrorsAndLogs(t *testing.T) {
 	var log bytes.Buffer
 	token := rackwright.NewSecret("token-hunter2")

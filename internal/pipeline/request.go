@@ -27,8 +27,10 @@ type Request struct {
 	Query  url.Values
 	Header http.Header
 	Body   []byte
-	// Repeatable marks a write that is as safe to repeat as a read.
+	// Repeatable marks a write that is safe to send again after a lost reply.
 	Repeatable bool
+	// Harmless marks a request that changes nothing, whatever its method.
+	Harmless bool
 	// Shared lets concurrent identical GETs use one reply, which they must not
 	// modify. A caller only ever gets a reply to a request sent after it asked.
 	Shared bool

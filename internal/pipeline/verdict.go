@@ -23,12 +23,12 @@ type Verdict struct {
 	// Passing says that the same request may succeed later.
 	Passing bool
 	// MayHaveApplied says that a write may have taken effect all the same. Such
-	// a write is never resent, and its kind becomes outcome unknown.
+	// a write is resent only if it is repeatable, and its kind becomes outcome unknown.
 	MayHaveApplied bool
 }
 
-func (r Request) repeatable() bool {
-	return r.Repeatable || r.Method == http.MethodGet || r.Method == http.MethodHead
+func (r Request) writes() bool {
+	return !r.Harmless && r.Method != http.MethodGet && r.Method != http.MethodHead
 }
 
 var (
@@ -103,7 +103,7 @@ func (c *Client) Unreadable(request Request, message string) error {
 
 func (c *Client) unreadable(request Request, message string) *rackwright.Error {
 	verdict := Verdict{Kind: rackwright.ErrUnsupported, Message: message}
-	if !request.repeatable() {
+	if request.writes() {
 		verdict.Kind = rackwright.ErrOutcomeUnknown
 	}
 	return c.failure(request, verdict, 0, nil)

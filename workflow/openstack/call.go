@@ -32,9 +32,9 @@ type call struct {
 	op      string
 	// key is the member that the reply must have. gophercloud takes a reply
 	// without it for an empty list, which would make a resource look gone.
-	key        string
-	repeatable bool
-	secrets    []string
+	key      string
+	harmless bool
+	secrets  []string
 }
 
 // do runs send with a gophercloud client whose requests go through the
@@ -177,7 +177,7 @@ func (b *bridge) prepare(r *http.Request) error {
 		b.pages = map[string]int{}
 		b.request = pipeline.Request{
 			Op: b.call.op, Method: r.Method, Path: r.URL.EscapedPath(), Header: r.Header.Clone(),
-			Repeatable: b.call.repeatable, Shared: true,
+			Harmless: b.call.harmless, Shared: true,
 		}
 		b.request.Header.Del("User-Agent")
 	}

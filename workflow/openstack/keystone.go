@@ -70,7 +70,7 @@ type issuedToken struct {
 func (k *keystone) login(ctx context.Context) (*session, error) {
 	var issued issuedToken
 	var id string
-	request := &bridge{call: call{op: "log in", key: "token", repeatable: true}, endpoint: k.endpoint}
+	request := &bridge{call: call{op: "log in", key: "token", harmless: true}, endpoint: k.endpoint}
 	err := request.run(func(client *gophercloud.ServiceClient) error {
 		// Logging in with a token and no project would lose the project that it has.
 		if token := k.config.Token.Reveal(); token != "" && k.config.ProjectID+k.config.ProjectName == "" {
