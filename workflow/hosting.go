@@ -75,10 +75,14 @@ func (h *hosting) lookForUnmarked(ctx context.Context, run *Run) error {
 		return nil
 	}
 	info, err := h.driver.FindUnmarked(ctx, h.request.Owner)
-	if err == nil && info.Health != Gone {
-		h.unmarked = &info
+	if err != nil {
+		return err
 	}
-	return err
+	if info.Health == Gone { // perhaps because an earlier call's adoption has just landed
+		return h.inspect(ctx, run)
+	}
+	h.unmarked = &info
+	return nil
 }
 
 func (h *hosting) differences() []Difference {
