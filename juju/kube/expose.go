@@ -34,10 +34,11 @@ type ExposeOptions struct {
 // exposing is one call of ExposeController.
 type exposing struct {
 	*Client
-	op      string
-	spec    LoadBalancerSpec
-	options ExposeOptions
-	at      site
+	op        string
+	spec      LoadBalancerSpec
+	options   ExposeOptions
+	at        site
+	conflicts int
 }
 
 // ExposeController gives a controller an address outside its cluster. It reuses
@@ -140,11 +141,25 @@ func (e *exposing) reconcile(ctx context.Context, have service) (service, Write,
 	case len(differences) > 0 && !e.options.Update:
 		fix = "set Update to apply this"
 	default:
-		updated, err := e.services(e.at.namespace()).Patch(ctx, loadBalancerName, e.patch(have), rest.WriteOptions{DryRun: e.options.DryRun})
-		return updated, Updated, err
+		return e.update(ctx, have)
 	}
 	return service{}, "", errorf(rackwright.ErrConflict, e.op, "Service %s/%s exists, but %s; %s",
 		e.at.namespace(), have.Metadata.Name, strings.Join(differences, ", and "), fix)
+}
+
+// update decides afresh if the Service has changed since it was read, as it does
+// whenever the load balancer reports its status.
+func (e *exposing) update(ctx context.Context, have service) (service, Write, error) {
+	const maxConflicts = 5
+	services := e.services(e.at.namespace())
+	updated, err := services.Patch(ctx, loadBalancerName, e.patch(have), rest.WriteOptions{DryRun: e.options.DryRun})
+	if errors.Is(err, rackwright.ErrConflict) && e.conflicts < maxConflicts {
+		e.conflicts++
+		if current, readErr := services.Get(ctx, loadBalancerName); readErr == nil && !current.Metadata.Deleting() {
+			return e.reconcile(ctx, current)
+		}
+	}
+	return updated, Updated, err
 }
 
 type servicePatch struct {
