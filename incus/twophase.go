@@ -161,7 +161,9 @@ func (d definition) remove(ctx context.Context, c *Client, checkUndefined func(m
 	}
 	// The server tears down its own part before it notices that a peer is down.
 	for _, member := range members {
-		if _, err := d.read(ctx, c.WithMember(member), "reach member "+member+" to delete"); err != nil {
+		_, err := d.read(ctx, c.WithMember(member), "reach member "+member+" to delete")
+		// A member that cannot describe a host interface of this name has answered all the same.
+		if err != nil && !errors.Is(err, rackwright.ErrUnsupported) {
 			return err
 		}
 	}
