@@ -54,7 +54,8 @@ func TestSweepClusterBridge(t *testing.T) {
 	}, remove)
 	// No caller can keep a definition from landing after the delete: see TestADefinitionThatLandsAfterTheDelete.
 	partly.Only = func(fault string, request fake.Request) bool {
-		return !bridgeIsDefine(request) || fault != "late" && fault != "cancelled and late"
+		afterTheDelete := fault == "overtaken until 20" && request.Query.Get("target") == "m3"
+		return !bridgeIsDefine(request) || fault != "late" && fault != "cancelled and late" && !afterTheDelete
 	}
 	for name, scenario := range map[string]sweep.Scenario{
 		"create":                incusScenario(incustest.Config{}, nil, create(workflow.Options{})),
@@ -69,8 +70,8 @@ func TestSweepClusterBridge(t *testing.T) {
 	}
 }
 
-// These are the cases that the sweep leaves out. They end with a new Pending
-// record, but harm nothing, and the next delete removes it.
+// The sweep leaves these cases out. They end with a new Pending record, but harm
+// nothing, and the next delete removes it.
 func TestADefinitionThatLandsAfterTheDelete(t *testing.T) {
 	for skip, member := range []string{"m2", "m3"} {
 		for _, cancelled := range []bool{false, true} {

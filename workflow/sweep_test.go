@@ -146,10 +146,19 @@ func TestSweepCluster(t *testing.T) {
 		sweepSite(t, nil, deploy(workflow.Options{}, func(s *site, c *workflow.RKE2Cluster) { c.Pools[1].Host = s.vm() }))
 	})
 	t.Run("quarantine", func(t *testing.T) {
-		sweepSite(t, func(s *site) {
-			deployed(1, 1)(s)
-			s.metal.FailDeployment("metal3", "bad disk")
-		}, deploy(workflow.Options{}, func(_ *site, c *workflow.RKE2Cluster) { c.Pools[1].Count, c.MaxQuarantined = 2, 1 }))
+		sweepSite(t, deployed(1, 1), deploy(workflow.Options{}, func(s *site, c *workflow.RKE2Cluster) {
+			// A fault may change which machine comes first, so whichever does is the bad one.
+			host := s.anyMachine()
+			host.Prepare = func(_ context.Context, machine maas.Machine) error {
+				reason := "bad disk"
+				if len(s.inStatus(maas.StatusBroken)) > 0 {
+					reason = ""
+				}
+				s.metal.FailDeployment(machine.Hostname, reason)
+				return nil
+			}
+			c.Pools[1].Host, c.Pools[1].Count, c.MaxQuarantined = host, 2, 1
+		}))
 	})
 	t.Run("shrink", func(t *testing.T) {
 		sweepSite(t, deployed(3, 2), deploy(workflow.Options{Shrink: true}, func(*site, *workflow.RKE2Cluster) {}))

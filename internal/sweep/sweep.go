@@ -11,7 +11,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -61,28 +60,7 @@ type Scenario struct {
 	Only func(fault string, request fake.Request) bool
 }
 
-// fault builds the fake.Fault of one kind; cancel ends the first run's context.
-type fault struct {
-	name       string
-	writesOnly bool
-	build      func(late time.Duration, cancel func()) fake.Fault
-}
-
-var faults = []fault{
-	{name: "refused", build: func(time.Duration, func()) fake.Fault { return fake.Fault{Refuse: true} }},
-	// Retries hide a single refusal, so this one lasts until the run has failed.
-	{name: "outage", build: func(time.Duration, func()) fake.Fault { return fake.Fault{Refuse: true, Times: -1} }},
-	{name: "500", build: func(time.Duration, func()) fake.Fault { return fake.Fault{Status: http.StatusInternalServerError} }},
-	{name: "reply lost", build: func(time.Duration, func()) fake.Fault { return fake.Fault{LoseReply: true} }},
-	{name: "cancelled", build: func(_ time.Duration, cancel func()) fake.Fault { return fake.Fault{Before: cancel} }},
-	{name: "late", writesOnly: true, build: func(late time.Duration, _ func()) fake.Fault { return fake.Fault{LandAfter: late} }},
-	// The caller dies, and its write lands while the second run is under way.
-	{name: "cancelled and late", writesOnly: true, build: func(late time.Duration, cancel func()) fake.Fault {
-		return fake.Fault{Before: cancel, LandAfter: late}
-	}},
-}
-
-// sampleStride is prime to the number of faults, so that a sample has every kind.
+// sampleStride is prime, so that a sample has every kind of fault.
 const sampleStride = 11
 
 // Run sweeps the scenario and logs how many cases ran.
@@ -102,16 +80,20 @@ func Run(t *testing.T, s Scenario) {
 	}
 	t.Run("faults", func(t *testing.T) {
 		for _, system := range slices.Sorted(maps.Keys(requests)) {
+			faults := faults
+			if !s.RealTime {
+				faults = slices.Concat(faults, overtaken(len(requests[system])))
+			}
 			for n, request := range requests[system] {
 				for _, f := range faults {
 					if f.writesOnly && !request.Write {
 						continue
 					}
-					if cases++; cases%stride != 0 || s.Only != nil && !s.Only(f.name, request) {
+					if cases++; cases%stride != 0 || s.Only != nil && !s.Only(f.String(), request) {
 						leftOut++
 						continue
 					}
-					name := fmt.Sprintf("%s %d %s %s %s", system, n, f.name, request.Method, request.Path)
+					name := fmt.Sprintf("%s %d %s %s %s", system, n, f, request.Method, request.Path)
 					t.Run(strings.ReplaceAll(name, "/", "."), func(t *testing.T) {
 						if s.Parallel {
 							t.Parallel()
@@ -227,7 +209,13 @@ func (s Scenario) disturbed(t *testing.T, w World, at strike, want []string) boo
 	}
 	w.Systems[at.system].Inject(injected)
 	first := s.call(ctx, w)
+	if !s.RealTime {
+		synctest.Wait() // or the scheduler would decide when an abandoned request lands
+	}
 	w.Systems[at.system].ClearFaults()
+	if n := at.fault.landsBefore; n > 0 {
+		w.Systems[at.system].Inject(fake.Fault{Skip: n - 1, Delay: 2 * injected.LandAfter})
+	}
 
 	if err := s.call(t.Context(), w); err != nil {
 		t.Errorf("second run: %v\nfirst run: %v", err, first)
