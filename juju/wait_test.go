@@ -17,7 +17,7 @@ import (
 )
 
 func (w world) briefly() context.Context {
-	ctx, cancel := context.WithTimeout(w.ctx, time.Second)
+	ctx, cancel := context.WithTimeout(w.ctx, time.Second+time.Microsecond) // never at the instant of a poll
 	w.Cleanup(cancel)
 	return ctx
 }

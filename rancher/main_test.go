@@ -79,7 +79,8 @@ func (w *world) join(name string, roles rancher.Roles) rancher.MachineFilter {
 }
 
 func (w *world) briefly() context.Context {
-	ctx, cancel := context.WithTimeout(w.ctx, 200*time.Millisecond)
+	// Between two polls, so that no abandoned one meets the test's next fault.
+	ctx, cancel := context.WithTimeout(w.ctx, 200*time.Millisecond+time.Microsecond)
 	w.Cleanup(cancel)
 	return ctx
 }
