@@ -2,7 +2,9 @@ package workflow_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
 	"net/netip"
 	"os"
 	"os/exec"
@@ -161,6 +163,19 @@ func TestRunningHostWithSomeoneElsesAgentIsOnlyAdoptedOnRequest(t *testing.T) {
 	expectEqual(t, "the host", fmt.Sprint(adopted.Health, adopted.Host.Addresses), "healthy[192.0.2.7]")
 	succeed(workflow.RemoveRKE2Node(h.ctx(), h.rancher, h.node("worker", h), workflow.Options{}))(t)
 	expectEqual(t, "the files left", fmt.Sprint(h.files()), "[]")
+}
+
+func TestRunningHostIsLeftCleanByUndoingAFailedJoin(t *testing.T) {
+	h := newLiveHost(t)
+	h.server.Inject(ranchertest.Fault{
+		Match:  func(r ranchertest.Request) bool { return strings.HasSuffix(r.Path, "install.sh") },
+		Status: http.StatusOK, Body: "#!/bin/sh\nexit 7",
+	})
+	_, err := workflow.DeployRKE2Node(h.ctx(), h.rancher, h.node("worker", h), workflow.Options{OnFailure: workflow.Undo})
+	if failure, ok := errors.AsType[*workflow.Error](err); !ok || len(failure.Undone) != 1 {
+		t.Errorf("got %v", err)
+	}
+	expectEqual(t, "the state", fmt.Sprint(h.state()), "[1 nodes]")
 }
 
 func TestRunningHostThatLacksProgramsIsRefusedBeforeAnyWrite(t *testing.T) {

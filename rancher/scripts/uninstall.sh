@@ -11,11 +11,11 @@ fail() {
 
 # Each uninstaller deletes itself, so a missing one has nothing left to do.
 run() {
-  for dir in "${CATTLE_AGENT_BIN_PREFIX:-$root/usr/local}" "$root/usr/local" "$root/opt/rancher-system-agent" \
+  for prefix in "${CATTLE_AGENT_BIN_PREFIX:-$root/usr/local}" "$root/usr/local" "$root/opt/rancher-system-agent" \
     "$root/opt/rke2" "$root/opt" "$root/usr"; do
-    if [ -f "$dir/bin/$1" ]; then
-      echo "rancher uninstall: running $dir/bin/$1"
-      timeout -k 10 900 sh "$dir/bin/$1" || fail "$dir/bin/$1 exited with status $?"
+    if [ -f "$prefix/bin/$1" ]; then
+      echo "rancher uninstall: running $prefix/bin/$1"
+      timeout -k 10 900 sh "$prefix/bin/$1" || fail "$prefix/bin/$1 exited with status $?"
     fi
   done
 }
