@@ -125,7 +125,6 @@ type wireStorage struct {
 type deployResult struct {
 	Errors []*remoteError
 	Info   struct {
-		Name             string   `json:"name"`
 		Channel          string   `json:"channel"`
 		EffectiveChannel string   `json:"effective-channel"`
 		Revision         int      `json:"revision"`
