@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/rackwright/rackwright"
 	"github.com/rackwright/rackwright/rancher"
@@ -13,16 +14,19 @@ import (
 
 // rollout is the state that the nodes of one deployment share.
 type rollout struct {
-	mu          sync.Mutex
-	quarantines int
-	roleCounts  map[rancher.Roles]int
+	// quarantinesLeft goes below zero when nodes race for the last one.
+	quarantinesLeft atomic.Int64
+
+	mu         sync.Mutex
+	roleCounts map[rancher.Roles]int
 	// hopeless ends once a role has lost its last node.
 	hopeless context.Context
 	giveUp   context.CancelCauseFunc
 }
 
 func (f *fleet) deployNodes(ctx context.Context) error {
-	r := &rollout{quarantines: f.spec.MaxQuarantined, roleCounts: f.roleCounts()}
+	r := &rollout{roleCounts: f.roleCounts()}
+	r.quarantinesLeft.Store(int64(f.spec.MaxQuarantined))
 	r.hopeless, r.giveUp = context.WithCancelCause(context.WithoutCancel(ctx))
 	defer r.giveUp(nil)
 
@@ -106,10 +110,10 @@ func (r *rollout) startOnAGoodHost(ctx context.Context, n *fleetNode) error {
 
 // quarantine sets the node's host aside, if the limit allows.
 func (r *rollout) quarantine(ctx context.Context, n *fleetNode, failure error) (bool, error) {
-	if n.driver.alreadyUp || !r.spendQuarantine(0) {
+	if n.driver.alreadyUp || r.quarantinesLeft.Load() <= 0 {
 		return false, nil
 	}
-	if err := n.requireUnregistered(ctx); err != nil || !r.spendQuarantine(1) {
+	if err := n.requireUnregistered(ctx); err != nil || r.quarantinesLeft.Add(-1) < 0 {
 		return false, err
 	}
 	host := n.request.Existing.Resource
@@ -125,17 +129,6 @@ func (r *rollout) quarantine(ctx context.Context, n *fleetNode, failure error) (
 	n.run.Warn(host.String() + " failed and is set aside; another takes its place")
 	n.quarantined, n.request.Existing, n.request.preferred = append(n.quarantined, host), HostInfo{Health: Gone}, ""
 	return true, nil
-}
-
-// spendQuarantine reports whether the limit allows one more, and if so uses up count.
-func (r *rollout) spendQuarantine(count int) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.quarantines == 0 {
-		return false
-	}
-	r.quarantines -= count
-	return true
 }
 
 // requireUnregistered keeps a host that may hold data, such as an etcd member
